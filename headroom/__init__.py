@@ -1,0 +1,1 @@
+"""Shorter tool results for LLM agents, with the originals one call away."""

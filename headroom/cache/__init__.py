@@ -1,0 +1,1 @@
+"""What Headroom keeps between requests."""

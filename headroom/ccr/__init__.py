@@ -1,0 +1,1 @@
+"""Compress, cache, retrieve: a whole conversation and its hidden rounds."""

@@ -1,0 +1,1 @@
+"""The `headroom` command: one file a subcommand."""

@@ -1,0 +1,164 @@
+"""The settings: their names and types, and the sources that they come from."""
+
+import difflib
+import functools
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, Self, get_args, get_origin
+from urllib.parse import urlsplit
+
+import platformdirs
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+logger = logging.getLogger(__name__)
+
+Profile = Literal["lossless", "balanced", "aggressive"]
+
+_ENV_PREFIX = "HEADROOM_"
+_LOCATIONS = ("home", "config")  # HEADROOM_HOME and HEADROOM_CONFIG say where the settings are
+_SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
+_WEB = ("https", "http")
+_URL_SCHEMES = {"anthropic_url": _WEB, "openai_url": _WEB, "gemini_url": _WEB, "store": ("redis", "rediss", "unix")}
+
+
+class ConfigError(ValueError):
+    """A setting is wrong. The message says where, and what would be right."""
+
+
+def home() -> Path:
+    """The folder that holds the user's settings and everything that Headroom stores."""
+    return Path(os.environ.get("HEADROOM_HOME") or platformdirs.user_state_dir("headroom")).expanduser().absolute()
+
+
+def user_file() -> Path:
+    return Path(os.environ.get("HEADROOM_CONFIG") or home() / "config.yaml").expanduser()
+
+
+@functools.cache
+def _defaults() -> dict[str, Any]:
+    package = Path(__file__).parent
+    shipped = package / "data/default.yaml"  # the wheel's copy of the checkout's file
+    return dict(YAML(typ="safe").load(shipped if shipped.exists() else package.parent / "config/default.yaml"))
+
+
+def _default(name: str) -> Any:
+    return field(default_factory=lambda: _defaults()[name])
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadroomConfig:
+    """Every setting. config/default.yaml explains each and holds its default."""
+
+    profile: Profile = _default("profile")
+    subscriptions: bool = _default("subscriptions")
+    intercept_tool_results: bool = _default("intercept_tool_results")
+    intercept_read_min_chars: int = _default("intercept_read_min_chars")
+    excluded_tools: Sequence[str] = _default("excluded_tools")
+    disabled_interceptors: Sequence[str] = _default("disabled_interceptors")
+    interceptors: Sequence[str] = _default("interceptors")
+    prose_model: str = _default("prose_model")
+    hosts: Sequence[str] = _default("hosts")
+    anthropic_url: str = _default("anthropic_url")
+    openai_url: str = _default("openai_url")
+    gemini_url: str = _default("gemini_url")
+    allow_remote_clients: bool = _default("allow_remote_clients")
+    store: str = _default("store")
+    store_size_mb: int = _default("store_size_mb")
+
+    def __post_init__(self) -> None:
+        for name in SETTINGS:
+            object.__setattr__(self, name, _checked("HeadroomConfig", name, getattr(self, name)))
+
+    @classmethod
+    def load(cls, options: Mapping[str, object] | None = None) -> Self:
+        """The defaults, then the user's file, then HEADROOM_* variables, then `options`."""
+        given = [
+            *_from_file(user_file()),
+            *_from_environment(),
+            *((f"option headroom_{name}", name, value) for name, value in (options or {}).items()),
+        ]
+        return cls(**{name: _checked(where, name, value) for where, name, value in given})
+
+
+SETTINGS: dict[str, Any] = {setting.name: setting.type for setting in fields(HeadroomConfig)}
+
+
+def _from_file(path: Path) -> Iterator[tuple[str, str, object]]:
+    if not path.exists() and not os.environ.get("HEADROOM_CONFIG"):
+        return
+    try:
+        document = YAML().load(path)
+    except (OSError, YAMLError) as error:
+        raise ConfigError(f"{path} cannot be read: {error}") from None
+    if document is None:
+        return
+    if not isinstance(document, dict):
+        raise ConfigError(f"{path}, line 1: expected lines of the form `name: value`")
+    for name, value in document.items():
+        yield f"{path}, line {document.lc.key(name)[0] + 1}", str(name), value  # type: ignore[attr-defined]
+
+
+def _from_environment() -> Iterator[tuple[str, str, object]]:
+    for variable, value in os.environ.items():
+        name = variable.removeprefix(_ENV_PREFIX).lower()
+        if not variable.startswith(_ENV_PREFIX) or name in _LOCATIONS or not value:
+            continue
+        if difflib.get_close_matches(name, SETTINGS, cutoff=0.75):
+            yield f"variable {variable}", name, value
+        else:  # the environment is shared, and other programs use this prefix too
+            logger.warning("Headroom has no setting for the variable %s, and ignores it", variable)
+
+
+def nearest(word: str, choices: Sequence[str]) -> str:
+    return difflib.get_close_matches(word, choices, n=1, cutoff=0)[0]
+
+
+def _checked(where: str, name: str, value: object) -> Any:
+    if name not in SETTINGS:
+        raise ConfigError(f"{where}: there is no setting {name!r}. Did you mean {nearest(name, list(SETTINGS))!r}?")
+    try:
+        converted = _convert(SETTINGS[name], value)
+        if name in _URL_SCHEMES and (converted or name != "store"):
+            _check_url(converted, _URL_SCHEMES[name])
+    except ValueError as error:
+        raise ConfigError(f"{where}: {name} {error}") from None
+    return converted
+
+
+def _convert(kind: Any, value: object) -> Any:
+    text = "" if value is None else str(value).strip()
+    if get_origin(kind) is Sequence:
+        return _names(value if isinstance(value, list | tuple) else [value])
+    if get_origin(kind) is Literal:
+        choices = get_args(kind)
+        if text.lower() not in choices:
+            raise ValueError(f"is one of {', '.join(choices)}, not {text!r}. Did you mean {nearest(text, choices)!r}?")
+        return text.lower()
+    if kind is bool:
+        if text.lower() not in _SWITCH:
+            raise ValueError(f"is true or false, not {text!r}")
+        return _SWITCH[text.lower()]
+    if kind is int:
+        if not text.isdecimal():
+            raise ValueError(f"is a whole number, 0 or more, not {text!r}")
+        return int(text)
+    if not isinstance(value, str | None):
+        raise ValueError(f"is one line of text, not {text!r}")
+    return text
+
+
+def _names(values: Sequence[object]) -> tuple[str, ...]:
+    if not all(isinstance(value, str | None) for value in values):
+        raise ValueError("is a list of names, such as [one, two]")
+    return tuple(name for value in values for part in str(value or "").split(",") if (name := part.strip()))
+
+
+def _check_url(url: str, schemes: Sequence[str]) -> None:
+    parts = urlsplit(url)
+    if parts.scheme not in schemes or not (parts.hostname or parts.scheme == "unix") or parts.port == 0:
+        # The value is not repeated: a store's URL can hold a password.
+        raise ValueError(f"is a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}")

@@ -1,0 +1,1 @@
+"""The wire formats. No I/O and no policy."""

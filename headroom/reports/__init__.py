@@ -1,0 +1,1 @@
+"""What Headroom saved, or would have saved."""

@@ -1,0 +1,62 @@
+"""Token counts with o200k_base, from the vocabulary that ships in the package."""
+
+import binascii
+import functools
+import gzip
+import hashlib
+import threading
+from pathlib import Path
+from typing import Protocol
+
+import tiktoken
+
+VOCABULARY = Path(__file__).parent / "data/o200k_base.tiktoken.gz"
+VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
+
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+PATTERN = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+
+_SLICE = 100_000  # tiktoken panics on a longer run of spaces
+_SAMPLES, _SAMPLE_CHARS = 16, 1_000
+_loading = threading.Lock()
+
+
+class Tokenizer(Protocol):
+    def count_text(self, text: str) -> int: ...
+
+
+@functools.cache
+def _load() -> tiktoken.Encoding:
+    vocabulary = gzip.decompress(VOCABULARY.read_bytes())
+    if hashlib.sha256(vocabulary).hexdigest() != VOCABULARY_SHA256:
+        raise RuntimeError(f"{VOCABULARY} is damaged. Install Headroom again.")
+    ranks = {binascii.a2b_base64(token): rank for rank, token in enumerate(vocabulary.split()[::2])}
+    encoding = tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+    ranks.clear()  # the encoder has its own copy
+    return encoding
+
+
+def count(text: str) -> int:
+    with _loading:
+        encoding = _load()
+    return sum(len(encoding.encode_ordinary(text[start : start + _SLICE])) for start in range(0, len(text), _SLICE))
+
+
+def estimate(text: str) -> int:
+    """Exact for short text, and scaled up from evenly spread samples for long text."""
+    if len(text) <= 2 * _SAMPLES * _SAMPLE_CHARS:
+        return count(text)
+    stride = len(text) // _SAMPLES
+    sample = "".join(text[n * stride : n * stride + _SAMPLE_CHARS] for n in range(_SAMPLES))
+    return count(sample) * len(text) // len(sample)
+
+
+class O200k:
+    """The default `Tokenizer`."""
+
+    def count_text(self, text: str) -> int:
+        return count(text)

@@ -1,0 +1,1 @@
+"""Text to text, one file a kind of output."""
