@@ -1,0 +1,1 @@
+"""Compressors for output that is read line by line."""

@@ -1,0 +1,50 @@
+"""The lines that the user's request or the call singles out."""
+
+import re
+
+from headroom.transforms.base import Context
+
+_TERM = re.compile(r"\w[\w.:/-]{1,78}\w|[\u3040-\u9fff]{2}")
+_CJK = re.compile(r"[\u3040-\u9fff]{2}")
+_SPECIFIC = re.compile(r"[\d_./:-]|[a-z][A-Z]")
+_MAX_TERMS = 48
+_MAX_LINES = 60
+
+
+def asked_lines(text: str, context: Context) -> set[int]:
+    """A term singles lines out only if few have it."""
+    call = context.command or " ".join(value for value in context.tool_input.values() if isinstance(value, str))
+    asked = f"{context.request[:2000]} {call[:500]}"
+    terms = dict.fromkeys(_TERM.findall(_CJK.sub(r" \g<0> ", asked)))
+    lowered = text.lower()
+    lines: set[int] = set()
+    for term in sorted(terms, key=lambda term: not _SPECIFIC.search(term))[:_MAX_TERMS]:
+        specific = bool(_SPECIFIC.search(term))
+        if specific or len(term) > 3 or not term.isascii():
+            lines.update(_lines_with(term.lower(), lowered, 25 if specific else 6))
+        if len(lines) >= _MAX_LINES:
+            break
+    return lines
+
+
+def _lines_with(term: str, text: str, most: int) -> list[int]:
+    starts: list[int] = []
+    at = text.find(term)
+    for _ in range(20 * most):
+        if at < 0 or len(starts) > most:
+            break
+        end = at + len(term)
+        inside_word = term.isascii() and at > 0 and text[at - 1].isalnum() and not term[0].isdigit()
+        inside_number = term.isdigit() and (text[at - 1 : at].isdigit() or text[end : end + 1].isdigit())
+        if not inside_word and not inside_number:
+            starts.append(at)
+            end = text.find("\n", end) % (len(text) + 1)
+        at = text.find(term, end)
+    if at >= 0 or len(starts) > most:
+        return []
+    numbers, number, previous = [], 0, 0
+    for start in starts:
+        number += text.count("\n", previous, start)
+        numbers.append(number)
+        previous = start
+    return numbers

@@ -1,0 +1,35 @@
+"""Hides the lines of a test run that only say that a test started or passed."""
+
+import re
+
+from headroom.transforms.lines import shapes
+from headroom.transforms.lines.fold import Fold
+from headroom.transforms.lines.templates import ROUTINE, outliers
+
+_HINTS = ("PASS", "ok", "OK", "Passed", "✓", "✔", "√")
+_PASSED = re.compile(
+    r"\s*(?:[✓✔√] |--- PASS: |ok \d+ |ok\s+\S+\s+(?:\(cached\)|[\d.]+s)$|\[ +OK \] |PASS:? +\S|PASSED \S+::|Passed \S+ \["
+    r"|\[gw\d+\] \[ *\d+%\] PASSED |\S+::.* PASSED(?: +\[ *\d+%\])?$|\S.* \.\.\. ok$|\S.* > .* PASSED$"
+    r"|\d+/\d+ Test +#\d+: .* Passed )"
+)
+_STARTED = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT) |\[ RUN +\] |# Subtest: |Start +\d+: )")
+_DURATION = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) ?(ms|s|sec)\b")
+
+
+def hide_passes(fold: Fold, text: str) -> None:
+    hints = [hint for hint in _HINTS if hint in text]
+    candidates = {number for hint in hints for number, line in enumerate(fold.lines) if hint in line}
+    passed = sorted(number for number in candidates if _PASSED.match(shapes.bare(fold.lines[number])))
+    if len(passed) < ROUTINE:
+        return
+    started = [number for number, line in enumerate(fold.lines) if _STARTED.match(line, 0, shapes.WIDTH)]
+    fold.hide(started, "")
+    fold.hide(passed[1:], "passed")
+    fold.settled.update(passed, started)
+    seconds = [_seconds(fold.lines[number]) for number in passed]
+    fold.show(passed[at] for at in outliers(seconds, sorted(seconds)) if seconds[at] >= 0.5)
+
+
+def _seconds(line: str) -> float:
+    found = _DURATION.search(line[-30:])
+    return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else 0.0

@@ -1,0 +1,46 @@
+"""What a single line looks like. Callers cut lines to `WIDTH` first, which bounds the cost of every pattern."""
+
+import re
+
+WIDTH = 400
+
+GUTTER = re.compile(r" *\d+(?:\t|→|\| |: )")
+_CLOCK = r"(?<![\d:])\d\d?:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d|^\[ *\d+\.\d{3,}\]|^\[?1\d{9}(?:\d{3}|\.\d+)?\b"
+_LEVEL = r"^\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR)\b(?! *=)|^[VDIWE]/\w|\blevel=\w|^npm [a-z]+ "
+_STAMP = re.compile(f"{_CLOCK}|{_LEVEL}")
+_CODE_START = (
+    r"\s*(?:(?:def|class|import|from|return|if|elif|else|for|while|end|func|fn|pub|let|const|var|export|use|assert"
+    r"|public|private|static|package|set|INSERT|CREATE|ALTER|RUN|COPY|ENV)\b|#+ |#[a-z!]|//|/\*|[-*] |\d+\. |[<\"'|@({]"
+    r"|[\w.$\[\]\"'-]++ *[-+:?]?=|[\w.-]++:(?: +\S+)?\s*$)"
+)
+_CODE = re.compile(_CODE_START)
+_CALL = re.compile(r"\s*[\w.:!]++\(.*\)$")
+_DATA_START = re.compile(r"\s*(?:[\"'({|]|[-*] |//|INSERT\b|[\w.]++ = )")
+
+# Rarity decides what stays. These words only raise the bar for a line that is common.
+ALARM = re.compile(
+    r"(?i:(?<![\w/.-])(?:errors?|err!|fail(?:ed|ure|s)?|fatal|panic\w*|critical|denied|refused|not ok|timed out)(?![\w/-]))"
+    r"|[a-z](?:Error|Exception)\b|[✕✗✘×]"
+)
+
+
+def bare(line: str) -> str:
+    """The start of a line, without a line-number gutter."""
+    gutter = GUTTER.match(line, 0, WIDTH)
+    return line[gutter.end() if gutter else 0 : WIDTH].rstrip()
+
+
+def is_stamped(line: str) -> bool:
+    """Whether it opens as a log entry does, with a time or a level."""
+    return bool(_STAMP.search(line, 0, 64)) and not _DATA_START.match(line)
+
+
+def is_sentence(line: str) -> bool:
+    return (line.endswith((".", "!", "?")) and not line.endswith("..") and line.count(" ") >= 7) or line.endswith("。")
+
+
+def is_authored(line: str) -> bool:
+    """Whether it reads as source, configuration or prose."""
+    if is_stamped(line):
+        return False
+    return line.endswith(tuple(";{}([,\\")) or bool(_CODE.match(line) or _CALL.match(line)) or is_sentence(line)
