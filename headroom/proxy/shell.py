@@ -1,0 +1,81 @@
+"""What a shell command prints, as far as its words tell."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+_WORD = re.compile(r"""\d?>&\d|&&|\|\||\d?>>?|[;|\n]|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>()])++""", re.DOTALL)
+_HEREDOC = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*+)(?s:.*?)(?:\n\s*+\1\b|\Z)""")
+_FILE = re.compile(r"[^-$<][^$]*[./][^$]*|[A-Z]\w+")
+_SED_SCRIPT = re.compile(r"[\d,$+]+[pq].*|/.*/[pd]?|s/.*")
+_PRINTERS = frozenset({"cat", "nl", "sed", "head", "tail", "bat", "type", "less", "more", "Get-Content"})
+_WHOLE_PRINTERS = _PRINTERS - {"sed", "head", "tail"}
+_SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "ack"})
+_SILENT = frozenset({"cd", "set", "export", "true", "pushd", "popd", "source"})
+_PREFIXES = frozenset({"sudo", "time", "env", "command", "do", "then", "else", "xargs", "{"})
+_NUMBER_FLAG = re.compile(r"-[a-zA-Z]*n[a-zA-Z]*\d*|--line-number|--number")
+_LONGEST_COMMAND = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    program: str = ""  # the first program that prints, with its subcommand
+    reads: tuple[str, ...] = ()  # files that it prints
+    only_reads: bool = False
+    ranged: bool = False
+    numbers_lines: bool = False  # as `cat -n` does
+    numbers_hits: bool = False  # as `grep -n` does
+
+
+@functools.lru_cache(maxsize=256)
+def parse(command: str) -> Script:
+    pipelines = [stages for stages in _pipelines(command[:_LONGEST_COMMAND]) if stages[0][0] not in _SILENT]
+    if not pipelines:
+        return Script()
+    stages = [stage for pipeline in pipelines for stage in pipeline]
+    printed = [_printed(pipeline) for pipeline in pipelines]
+    flagged = {stage[0] for stage in stages if any(map(_NUMBER_FLAG.fullmatch, stage[1:]))}
+    programs = {stage[0] for stage in stages}
+    first = next((pipeline[0] for pipeline in pipelines if pipeline[0][0] not in ("echo", "printf")), stages[0])
+    return Script(
+        program=" ".join([first[0], *(word for word in first[1:2] if word.isalpha() and first[0] not in _SEARCHERS)]),
+        reads=tuple(dict.fromkeys(path for paths in printed for path in paths)),
+        only_reads=all(printed),
+        ranged=len(pipelines) > 1 or not programs <= _WHOLE_PRINTERS,
+        numbers_lines="nl" in programs or "cat" in flagged or ("awk" in programs and "NR" in command),
+        numbers_hits=bool(flagged & {*_SEARCHERS, "git"}) or ("awk" in programs and "NR" in command),
+    )
+
+
+def _pipelines(command: str) -> Iterator[list[list[str]]]:
+    """Each pipeline as its stages, and each stage as its words, starting with the program's name."""
+    stages: list[list[str]] = [[]]
+    for word in [*_WORD.findall(_HEREDOC.sub(r"\2", command)), ";"]:
+        if word in (";", "\n", "&&", "||"):
+            if stages := [stage for stage in stages if stage]:
+                yield stages
+            stages = [[]]
+        elif word == "|":
+            stages.append([])
+        elif stages[-1]:
+            stages[-1].append(word.strip("\"'"))
+        elif word not in _PREFIXES and "=" not in word:
+            stages[-1].append(PurePosixPath(word.strip("\"'")).name)
+
+
+def _printed(pipeline: list[list[str]]) -> list[str]:
+    """The files whose lines a pipeline prints unchanged."""
+    (program, *words), *filters = pipeline
+    if any(stage[0] not in _PRINTERS for stage in filters) or {">", ">>", "-i"} & {*words, *pipeline[-1]}:
+        return []
+    if program == "git" and words[:1] == ["show"]:
+        return [word.partition(":")[2] for word in words if ":" in word and not word.startswith("-")]
+    if program not in _PRINTERS:
+        return []
+    return [
+        word
+        for word in words
+        if _FILE.fullmatch(word) and word != "/dev/null" and not (program == "sed" and _SED_SCRIPT.fullmatch(word))
+    ]
