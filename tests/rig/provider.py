@@ -1,0 +1,257 @@
+"""A strict, scripted provider for all four formats. It has no I/O: `Provider.answer` maps a request to a response."""
+
+import collections
+import dataclasses
+import gzip
+import hashlib
+import itertools
+import json
+import re
+import uuid
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from backports import zstd
+
+from tests.rig.formats import ANTHROPIC, FORMATS, GEMINI, RESPONSES
+from tests.rig.formats.base import Rejected, Usage, encode_event, require
+from tests.rig.script import MARKER, RETRIEVE, Call, Reply, Retrieve, Think
+
+_DECODERS = {"identity": bytes, "gzip": gzip.decompress, "zstd": zstd.decompress}
+_SIDE_PATHS = re.compile(r"(count_tokens|input_tokens|countTokens|/compact|count-tokens:rawPredict)$")
+_LOOKBACK = 20  # blocks that Anthropic searches for a cache entry, back from a breakpoint
+
+
+@dataclass
+class Request:
+    """What the provider received, and what it made of it."""
+
+    url: str
+    raw: bytes = field(repr=False)
+    headers: dict = field(default_factory=dict, repr=False)
+    http_version: str = "1.1"
+    body: dict | None = field(default=None, repr=False)
+    entries: list = field(default_factory=list, repr=False)  # the model's whole context, server-held history included
+    reply: list = field(default_factory=list, repr=False)  # the entries of the model's answer
+    usage: Usage | None = None
+    rejection: str = ""
+
+    def of(self, kind):
+        return [entry for entry in self.entries if entry.kind == kind]
+
+    @property
+    def tools(self):
+        return [entry.name for entry in self.of("tool")]
+
+    @property
+    def results(self):
+        return [entry.text for entry in self.of("result")]
+
+    @property
+    def hashes(self):
+        """The marker of each tool result that has one."""
+        return [match[1] for text in self.results if (match := MARKER.search(text))]
+
+
+@dataclass
+class Response:
+    status: int
+    headers: dict
+    pieces: list  # of (phase, bytes): one for each event, or one for a body that is not streamed
+    reply: Reply = field(default_factory=Reply)
+    error_event: bytes = b""
+
+    @property
+    def content(self):
+        return b"".join(piece for _, piece in self.pieces)
+
+
+class Provider:
+    """Answers from `script`, or from `model` when that has run out, and records each request."""
+
+    def __init__(self, model=None):
+        self.model = model  # a function from a Request to a Reply
+        self.bound = True  # whether a call or signature that returns after another history is refused
+        self.requests = []
+        self._replies = collections.deque()
+        self._issued = {}  # id: the digest of the context before it, and the signature before it
+        self._reasoned = set()  # digests of contexts that end in a call which came with reasoning
+        self._cached = set()
+        self._stored = {}  # response id: its history
+
+    def script(self, *replies):
+        """Queue replies. Each is a Reply, a list of parts, or a single part."""
+        for reply in replies:
+            parts = reply if isinstance(reply, list) else [reply]
+            self._replies.append(reply if isinstance(reply, Reply) else Reply(*parts))
+
+    @property
+    def last(self):
+        return self.requests[-1]
+
+    @property
+    def edits(self):
+        """Where a request changed what the one before it held: (its index, the entry before, the entry now)."""
+        read = [(index, request.entries) for index, request in enumerate(self.requests) if request.entries]
+        changes = (
+            next(((index, old, new) for old, new in zip(before, after, strict=False) if old != new), None)
+            for (_, before), (index, after) in itertools.pairwise(read)
+        )
+        return [change for change in changes if change]
+
+    def answer(self, request):
+        self.requests.append(request)
+        path = urlsplit(request.url).path
+        wire = next((wire for wire in FORMATS if wire.paths.search(path)), None)
+        if wire is None:
+            return _plain(200, {"path": path})
+        try:
+            history = self._read(wire, path, request)
+            if _SIDE_PATHS.search(path):
+                return _plain(200, wire.count(sum(entry.tokens for entry in request.entries)))
+            require(self._replies or self.model, "the script has no reply left")
+            reply = self._replies.popleft() if self._replies else self.model(request)
+            if reply.status != 200:
+                return _plain(reply.status, wire.error(reply.status, f"scripted {reply.status}"), reply)
+            whole = self._generate(wire, request, history, reply)
+        except (Rejected, LookupError, ValueError, TypeError, AttributeError, OSError, RecursionError) as error:
+            request.rejection = str(error) if isinstance(error, Rejected) else repr(error)
+            return _plain(400, wire.error(400, request.rejection))
+        return _deliver(wire, path, request.body, whole, reply)
+
+    def _read(self, wire, path, request):
+        body = json.loads(_DECODERS[request.headers.get("content-encoding", "identity")](request.raw))
+        body = request.body = body["request"] if _is_wrapped(path) else body.get("generateContentRequest", body)
+        items = body[wire.history]
+        if wire is RESPONSES:
+            previous = body.get("previous_response_id")
+            require(not previous or previous in self._stored, "previous_response_not_found")
+            items = self._stored.get(previous, []) + ([wire.user(items)] if isinstance(items, str) else items)
+        request.entries = [*wire.preamble(body), *read_entries(wire, items)]
+        require(len(set(request.tools)) == len(request.tools), "tool names must be unique")
+        retrieved = any(entry.name == RETRIEVE for entry in request.of("call"))
+        require(RETRIEVE in request.tools or not retrieved, f"the history calls {RETRIEVE}, which is not declared")
+        _check_pairs(wire, request.entries)
+        wire.check(body, request.entries)
+        if self.bound:
+            self._check_bindings(wire, request.entries)
+        return items
+
+    def _check_bindings(self, wire, entries):
+        reasoned = False
+        for entry, before, after, signature in _chain(entries):
+            reasoned = entry.from_model and (reasoned or entry.kind == "reasoning")
+            if entry.from_model and entry.id in self._issued:
+                context, previous = self._issued[entry.id]
+                require(context == before, f"the {entry.kind} {entry.id} is bound to a different conversation")
+                gap = entry.kind == "reasoning" and signature not in (None, previous)
+                require(not gap, f"the reasoning before {entry.id} is bound to a different conversation")
+            else:
+                require(entry.kind != "reasoning", f"the signature {entry.id} is invalid")
+            if entry.kind == "call" and wire.reasoning_must_return:
+                require(reasoned or after not in self._reasoned, f"the call to {entry.name} is missing its signature")
+
+    def _generate(self, wire, request, history, reply):
+        scripted = [part.call(request.hashes) if isinstance(part, Retrieve) else part for part in reply.parts]
+        parts = [_identified(wire, part) for part in scripted]
+        undeclared = {part.name for part in parts if isinstance(part, Call)} - set(request.tools)
+        require(not undeclared, f"the script calls {undeclared}, which the request does not declare")
+        request.usage = self._usage(wire, request, output=7 * len(parts))
+        whole = wire.whole(uuid.uuid4().hex, parts, request.usage, request.body)
+        turn = wire.turn(whole)
+        request.reply = read_entries(wire, turn)
+        given = {part.id for part in scripted if isinstance(part, Call)}  # a script's own ids may repeat
+        for entry, before, after, signature in list(_chain(request.entries + request.reply))[len(request.entries) :]:
+            if entry.id and entry.id not in given:
+                self._issued[entry.id] = before, signature
+            if entry.kind == "call" and any(isinstance(part, Think) for part in parts):
+                self._reasoned.add(after)
+        if wire is RESPONSES and request.body.get("store", True):
+            self._stored[whole["id"]] = history + turn
+        return whole
+
+    def _usage(self, wire, request, output):
+        """Anthropic caches at breakpoints; the others cache every prefix."""
+        digests = [after for _, _, after, _ in _chain(request.entries, reasoning=True)]
+        sizes = [0, *itertools.accumulate(entry.tokens for entry in request.entries)]
+        written = searched = range(len(digests))
+        if wire is ANTHROPIC:
+            written = [index for index, entry in enumerate(request.entries) if entry.mark]
+            written += [len(digests) - 1] if request.body.get("cache_control") else []
+            searched = [index for mark in written for index in range(max(mark - _LOOKBACK, 0), mark + 1)]
+        read = sizes[max((index + 1 for index in searched if digests[index] in self._cached), default=0)]
+        self._cached.update(digests[index] for index in written)
+        write = sizes[written[-1] + 1] - read if wire is ANTHROPIC and written else 0
+        return Usage(sizes[-1], read, write, output)
+
+
+def read_entries(wire, items):
+    entries = []
+    for number, item in enumerate(items):
+        for entry in wire.entries(item):
+            entry.message = number
+            entries.append(entry)
+    return entries
+
+
+def _chain(entries, reasoning=False):
+    """Each entry, the digests of the context before and after it, and the last signature before it."""
+    digest, signature = b"", None
+    for entry in entries:
+        before = digest
+        if reasoning or entry.kind != "reasoning":
+            fields = "\0".join((entry.kind, entry.text, entry.id, entry.name, entry.rest))
+            digest = hashlib.sha256(digest + fields.encode(errors="surrogatepass")).digest()
+        yield entry, before, digest, signature
+        signature = entry.id if entry.kind == "reasoning" else signature
+
+
+def _check_pairs(wire, entries):
+    calls = []
+    for from_model, group in itertools.groupby(entries, lambda entry: entry.from_model):
+        run = list(group)
+        if from_model:
+            calls = [entry for entry in run if entry.kind == "call"]
+            last = calls[-1].message if calls else 0
+            require(wire is RESPONSES or all(call.message == last for call in calls), "a call has no result after it")
+            continue
+        results = [entry for entry in run if entry.kind == "result"]
+        require(run[: len(results)] == results, "results must come straight after their calls")
+        if wire.results_in_one_message:
+            require(len({result.message for result in results}) <= 1, "results must stand in one message")
+        asked, answered = ([entry.id or entry.name for entry in side] for side in (calls, results))
+        arranged = list if wire is GEMINI else set if wire is RESPONSES else sorted
+        require(arranged(asked) == arranged(answered), f"unpaired: calls {asked}, results {answered}")
+        calls = []
+    require(not calls, "unpaired: the history ends in a call")
+
+
+def _identified(wire, part):
+    if isinstance(part, Think):
+        return dataclasses.replace(part, id=uuid.uuid4().hex)  # also valid as base64, which Gemini's SDK needs
+    if isinstance(part, Call) and part.id is None:
+        return dataclasses.replace(part, id="" if wire is GEMINI else f"call_{uuid.uuid4().hex[:24]}")
+    return part
+
+
+def _is_wrapped(path):
+    """Google's Code Assist wraps each request and each reply."""
+    return "/v1internal:" in path
+
+
+def _plain(status, body, reply=None):
+    reply = reply or Reply()
+    headers = {"content-type": "application/json"} | reply.headers
+    return Response(status, headers, [("", json.dumps(body).encode())], reply)
+
+
+def _deliver(wire, path, body, whole, reply):
+    def wrapped(data):
+        return {"response": data, "traceId": "trace"} if _is_wrapped(path) else data
+
+    if not wire.streams(path, body):
+        return _plain(200, wrapped(whole), reply)
+    newline = "\r\n" if reply.crlf else "\n"
+    pieces = [(phase, encode_event(name, wrapped(data), newline)) for phase, name, data in wire.events(whole, body)]
+    error = encode_event(*wire.error_event("scripted failure"), newline)
+    return Response(200, {"content-type": "text/event-stream"} | reply.headers, pieces, reply, error)

@@ -1,0 +1,132 @@
+"""A real mitmdump, whose upstream is always the stand-in provider."""
+
+import os
+import re
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import httpx2
+
+from tests.rig.script import PATIENCE
+
+ADDON = Path(__file__).parents[2] / "headroom_addon.py"
+REDIRECT = Path(__file__).with_name("redirect.py")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, what):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.01)
+    return value
+
+
+class Proxy:
+    """`mitmdump -s headroom_addon.py`. Keywords are Headroom's settings; `scripts=()` gives a bare mitmdump."""
+
+    def __init__(self, server, folder, *, home=None, confdir=None, scripts=(ADDON,), options=(), **settings):
+        self.server = server
+        self.home = home or folder / "home"
+        self.confdir = confdir or folder / "mitmproxy"  # proxies that share one save making a CA
+        self.scripts, self.options, self.settings = scripts, options, settings
+        self.port = 0  # the system chooses at the first start, and a restart keeps it
+        self.process = None
+        self._lines = []
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def ca_file(self):
+        return self.confdir / "mitmproxy-ca-cert.pem"
+
+    @property
+    def log(self):
+        """All that the process has printed, in this run and earlier ones."""
+        return "".join(self._lines)
+
+    def launch(self):
+        """Start the process without waiting for it."""
+        command = [Path(sys.executable).with_name("mitmdump"), "--listen-host", "127.0.0.1", "-p", str(self.port)]
+        for option in (
+            f"confdir={self.confdir}",
+            f"ssl_verify_upstream_trusted_ca={self.server.ca_file}",
+            *self.options,
+        ):
+            command += ["--set", option]
+        for script in (*self.scripts, REDIRECT):
+            command += ["-s", script]
+        environment = {f"HEADROOM_{name.upper()}": str(value) for name, value in self.settings.items()} | {
+            "HEADROOM_HOME": str(self.home),
+            "HOME": str(self.confdir),
+            "PATH": os.environ["PATH"],
+            "PYTHONUNBUFFERED": "1",
+            "RIG_PORTS": f"{self.server.tls_port} {self.server.plain_port}",
+        }
+        # The log goes through a pipe, so that a limit on the size of files does not silence it.
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.process = subprocess.Popen(command, env=environment, umask=0o022, text=True, errors="replace", **pipes)
+        self._reader = threading.Thread(target=self._read, args=[self.process.stdout], daemon=True)
+        self._reader.start()
+
+    def _read(self, output):
+        with output:
+            for line in output:
+                self._lines.append(line)
+
+    def start(self):
+        seen = len(self.log)
+        self.launch()
+        self.port = int(self.logged(r"rig: listening on (\d+)", seen)[1])
+        return self
+
+    def wait(self):
+        """The exit status, once the process has ended and its log is complete."""
+        self._reader.join(PATIENCE)
+        return self.process.wait(PATIENCE)
+
+    def kill(self):
+        """kill -9"""
+        self.process.kill()
+        self.wait()
+
+    def restart(self, **settings):
+        self.kill()
+        self.settings |= settings
+        return self.start()
+
+    def logged(self, pattern, since=0):
+        """Wait for the log to match, after its first `since` characters."""
+
+        def found():
+            return re.search(pattern, self.log[since:], re.IGNORECASE)
+
+        try:
+            eventually(lambda: found() or not self._reader.is_alive(), pattern)
+        finally:
+            assert found(), f"the log lacks {pattern!r}:\n{self.log[since:][-4000:]}"
+        return found()
+
+    def client(self, http2=False, login=None, trust=None):
+        """An HTTP client that goes through this proxy. It trusts only the proxy's CA, or the file `trust`."""
+        context = ssl.create_default_context(cafile=trust or self.ca_file)
+        proxy = httpx2.Proxy(self.url, auth=login)
+        return httpx2.Client(proxy=proxy, verify=context, http2=http2, timeout=PATIENCE, trust_env=False)
