@@ -1,0 +1,123 @@
+"""A fetched web page as the text that a browser would show."""
+
+import re
+from html.parser import HTMLParser
+
+from headroom.transforms.base import Context, View
+from headroom.transforms.compression_summary import note
+from headroom.transforms.smart_crusher.files import files_read
+
+MAX_CHARS = 8_000_000
+
+_PAGE = re.compile(
+    r"^\ufeff?\s{0,40}(?:<\?xml[^>]{0,100}>\s{0,9})?<(?:!doctype html|html[\s>]|head>|body[\s>])", re.I | re.M
+)
+_FETCHER = re.compile(r"\b(?:curl|wget|https?|xh|Invoke-WebRequest|iwr|urlopen|fetch)\b")
+_ABOUT_MARKUP = re.compile(r"\b(?:html|css|markup|selectors?|xpath|scrap\w+|meta tags?|attributes?|dom)\b", re.I)
+_ABOUT_LINKS = re.compile(r"\b(?:links?|urls?|href|download\w*)\b", re.I)
+_URL_OR_FILE = re.compile(r"\S{0,200}(?:://|\.html?\b)\S*")
+_UNSEEN = frozenset({"script", "style", "svg", "template"})
+_BLOCK = re.compile(
+    r"address|article|aside|blockquote|br|caption|d[dlt]|details|div|fieldset|fig\w+|footer|form|h[1-6r]|header|li|main"
+    r"|nav|[ou]l|option|p|pre|section|summary|table|title|tr"
+)
+_OPENERS = {"li": "- ", "sup": "^", "del": "~~", "s": "~~"} | {f"h{n}": "#" * n + " " for n in range(1, 7)}
+_SLICE = 100_000
+
+
+class _Text(HTMLParser):
+    def __init__(self, all_links: bool) -> None:
+        super().__init__()
+        self.lines: list[str] = []
+        self._all_links = all_links
+        self._pieces: list[str] = []
+        self._unseen = self._link = ""
+        self._preformatted = self._in_menu = 0
+
+    def end_line(self) -> None:
+        text = "".join(self._pieces)
+        text = text.strip("\r\n") if self._preformatted else " ".join(text.split())
+        if text.strip("#- "):
+            self.lines.append(text)
+            self._pieces = []
+        elif text != "-":  # a list item's dash waits for the paragraph inside it
+            self._pieces = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if self._unseen or tag in _UNSEEN:
+            self._unseen = self._unseen or tag
+            return
+        if _BLOCK.fullmatch(tag):
+            self.end_line()
+        if tag == "li":
+            self._pieces = []
+        self._pieces.append(self._opener(tag, dict(attrs)))
+        self._preformatted += tag == "pre"
+        self._in_menu += tag in ("nav", "header", "footer")
+
+    def _opener(self, tag: str, attributes: dict[str, str | None]) -> str:
+        if tag == "a":
+            link = attributes.get("href") or ""
+            wanted = self._all_links or (link.startswith("http") and not self._in_menu)
+            self._link = link if wanted and not link.startswith(("#", "javascript:", "data:")) else ""
+        elif tag in ("td", "th"):
+            return " | " if any(piece.strip() for piece in self._pieces) or tag == "td" else "| "
+        elif tag == "img" and (alt := attributes.get("alt")):
+            return f" [image: {alt}] "
+        elif tag == "input" and attributes.get("type") != "hidden":
+            words = (attributes.get(name) for name in ("type", "name", "value", "placeholder"))
+            return f" [input: {' '.join(filter(None, words))}{' checked' * ('checked' in attributes)}] "
+        return _OPENERS.get(tag, "")
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._unseen:
+            self._unseen = "" if tag == self._unseen else self._unseen
+            return
+        if _BLOCK.fullmatch(tag):
+            self.end_line()
+        elif tag == "a" and self._link:
+            if self._link not in self._pieces[-1:]:
+                self._pieces.append(f" ({self._link})")
+            self._link = ""
+        elif tag in ("del", "s"):
+            self._pieces.append("~~")
+        elif tag in ("button", "label") or (tag == "span" and not self._preformatted):
+            self._pieces.append("\x1f" if tag == "span" else " ")
+        self._preformatted -= tag == "pre" and self._preformatted > 0
+        self._in_menu -= tag in ("nav", "header", "footer") and self._in_menu > 0
+
+    def handle_data(self, data: str) -> None:
+        if not self._unseen:
+            # Spans that touch are usually set apart by style; one that touches plain text is part of a word.
+            if self._pieces[-1:] == ["\x1f"]:
+                self._pieces.pop()
+            self._pieces.append(data)
+
+
+class Html:
+    name = "html"
+
+    def recognises(self, text: str) -> bool:
+        return _PAGE.search(text[:3_000]) is not None
+
+    def compress(self, text: str, context: Context) -> View | None:
+        page = _PAGE.search(text[:3_000])
+        if not page or not context.may_omit or len(text) > MAX_CHARS or not _is_page_to_read(context):
+            return None
+        parser = _Text(all_links=bool(_ABOUT_LINKS.search(context.request[:4_000])))
+        for start in range(page.start(), len(text), _SLICE):
+            parser.feed(text[start : start + _SLICE])
+        parser.close()
+        parser.end_line()
+        if sum(map(len, parser.lines)) < 200:
+            return None  # scripts draw this page, so they are its content
+        legend = note("the text of an HTML page; tags, scripts and styles omitted")
+        return View("\n".join([text[: page.start()] + legend, *parser.lines]), omits=True)
+
+
+def _is_page_to_read(context: Context) -> bool:
+    """Fetched, and not for the sake of its markup."""
+    if files_read(context) or (context.command and not _FETCHER.search(context.command[:4_000])):
+        return False
+    words = (word for word in context.request[:4_000].split() if not _URL_OR_FILE.match(word))
+    return not _ABOUT_MARKUP.search(" ".join(words))

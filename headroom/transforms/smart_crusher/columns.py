@@ -1,0 +1,163 @@
+"""Records of any format as columns of text: the form in which rows are judged and summarised."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+MISSING = frozenset({"", "null", "NULL", "None", "NA", "N/A", "n/a", "NaN", "nan", "-", "<none>", "\\N"})
+MAX_CATEGORIES = 24
+
+_MAX_FIELDS = 200  # an object with more keys is a map, whose keys are data
+_MAX_NUMBER_CHARS = 40
+_LITERALS = {None: "null", True: "true", False: "false"}
+_QUANTITY = re.compile(r"([$€£¥]?) ?([-+−]?\d[\d.,' \u00a0\u202f]*?) ?([^\W\d_]{0,3}|[%$€£¥])(?: \(.*\))?")
+_DECIMAL_COMMA = re.compile(r",(?:\d{1,2}|\d{4,})(?!\d)|\.\d{3}[.,]\d")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@dataclass(frozen=True)
+class Series:
+    """The cells of a column that can be ordered against each other: numbers in one unit, or times."""
+
+    cells: Sequence[str]
+    rows: Sequence[int]
+    values: Sequence[float]
+    is_time: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cell n belongs to row `rows[n]`. A row may have several cells, from a nested list, or none."""
+
+    name: str
+    cells: Sequence[str]
+    rows: Sequence[int]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.cells)
+
+    @cached_property
+    def is_category(self) -> bool:
+        return 1 < len(self.counts) <= min(MAX_CATEGORIES, len(self.cells) // 3)
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """One for each unit. Empty unless nearly all the values are quantities or times."""
+        spellings = [cell for cell in self.counts if cell not in MISSING]
+        if len(spellings) < 2:
+            return []
+        is_time = bool(_DATE.match(spellings[len(spellings) // 2]))
+        units = {"": _read(spellings, _seconds)} if is_time else _quantities(spellings)
+        unread = sum(self.counts[cell] for cell in set(spellings).difference(*units.values()))
+        if unread > len(self.cells) // 10 or len(units) > 6:
+            return []
+        return [self._series(values, is_time) for values in units.values() if values]
+
+    def _series(self, values: dict[str, float], is_time: bool) -> Series:
+        cells, rows = self.cells, self.rows
+        if len(values) < len(self.counts):
+            rows = [row for row, cell in zip(rows, cells, strict=True) if cell in values]
+            cells = [cell for cell in cells if cell in values]
+        return Series(cells, rows, [values[cell] for cell in cells], is_time)
+
+    def rows_by_value(self, values: Iterable[str]) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {value: [] for value in values}
+        if found:
+            for row, cell in zip(self.rows, self.cells, strict=True):
+                if cell in found:
+                    found[cell].append(row)
+        return found
+
+
+def _seconds(spelling: str) -> float:
+    time = datetime.fromisoformat(spelling)
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
+def _read(spellings: list[str], parse: Callable[[str], float]) -> dict[str, float]:
+    values = {}
+    for spelling in spellings:
+        try:
+            values[spelling] = parse(spelling)
+        except ValueError:
+            continue
+    return values
+
+
+def _quantities(spellings: list[str]) -> dict[str, dict[str, float]]:
+    """Values by unit and spelling. Units are never converted: `m` is minutes, metres or thousandths."""
+    if max(map(len, spellings)) <= _MAX_NUMBER_CHARS:
+        for parse in (int, float):  # int first, because a float cannot tell long ids apart
+            try:
+                values: dict[str, float] = {spelling: parse(spelling) for spelling in spellings}
+            except ValueError:
+                continue
+            if math.isfinite(sum(values.values())):
+                return {"": values}
+    sample = spellings[:: len(spellings) // 8 + 1]
+    if 2 * sum(len(cell) <= _MAX_NUMBER_CHARS and bool(_QUANTITY.fullmatch(cell)) for cell in sample) < len(sample):
+        return {}
+    grouping = "." if any(map(_DECIMAL_COMMA.search, sample)) else ","
+    plain = str.maketrans({",": ".", "−": "-"} | dict.fromkeys(f"{grouping}' \u00a0\u202f"))
+    units: dict[str, dict[str, float]] = defaultdict(dict)
+    for spelling in spellings:
+        match = _QUANTITY.fullmatch(spelling) if len(spelling) <= _MAX_NUMBER_CHARS else None
+        if match and (digits := match[2].translate(plain)).count(".") < 2:
+            units[match[1] + match[3]][spelling] = float(digits)
+    return units
+
+
+def spell(value: str | bytes | bool | None) -> str:
+    """A scalar as text. Numbers are held as the bytes of their spelling."""
+    if isinstance(value, str):
+        return value
+    return value.decode() if isinstance(value, bytes) else _LITERALS[value]
+
+
+def columns_of(values: Sequence[Any], rows: Sequence[int], name: str = "") -> Iterator[Column]:
+    """A column for each path to a scalar in these JSON-like values."""
+    types = set(map(type, values))
+    if not types & {dict, list}:
+        if types:
+            yield Column(name or "value", values if types == {str} else list(map(spell, values)), rows)
+        if {str, bytes} <= types:
+            yield Column(f"type of {name}", ["text" if type(v) is str else "not text" for v in values], rows)
+        return
+    pairs = list(zip(values, rows, strict=True))
+    for kinds, split in (({dict}, _object_columns), ({list}, _list_columns), (types - {dict, list}, columns_of)):
+        if part := [pair for pair in pairs if type(pair[0]) in kinds]:
+            yield from split([value for value, _ in part], [row for _, row in part], name)
+
+
+def _list_columns(lists: Sequence[list[Any]], rows: Sequence[int], name: str) -> Iterator[Column]:
+    lengths = list(map(len, lists))
+    if len(set(lengths)) == 1 and lengths[0] <= MAX_CATEGORIES and not name:
+        for position in range(lengths[0]):
+            yield from columns_of([items[position] for items in lists], rows, f"[{position}]")
+        return
+    yield Column(f"length of {name or 'list'}", list(map(str, lengths)), rows)
+    yield from columns_of(list(chain.from_iterable(lists)), _owners(lists, rows), f"{name}[]")
+
+
+def _object_columns(objects: Sequence[dict[str, Any]], rows: Sequence[int], name: str) -> Iterator[Column]:
+    keys = Counter(chain.from_iterable(objects))
+    prefix = f"{name}." if name else ""
+    if len(keys) > MAX_CATEGORIES and (len(keys) > _MAX_FIELDS or 8 * keys.total() < len(keys) * len(objects)):
+        owners = _owners(objects, rows)
+        yield Column(f"keys of {name or 'object'}", list(chain.from_iterable(objects)), owners)
+        yield from columns_of([value for item in objects for value in item.values()], owners, f"{prefix}*")
+        return
+    for key, count in keys.items():
+        owners = rows if count == len(rows) else [row for row, item in zip(rows, objects, strict=True) if key in item]
+        yield from columns_of([item[key] for item in objects if key in item], owners, prefix + key)
+
+
+def _owners(containers: Sequence[Iterable[Any]], rows: Sequence[int]) -> Sequence[int]:
+    return [row for row, container in zip(rows, containers, strict=True) for _ in container]

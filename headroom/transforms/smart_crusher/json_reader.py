@@ -1,0 +1,64 @@
+"""Finds the JSON in a text. Numbers are read as the bytes of their spelling, so that none is rounded or respelt."""
+
+import json
+import re
+from typing import Any
+
+_MAX_FAILURES = 40  # each costs a pass over the text
+_START = re.compile(r'\{\s{0,200}"|\[\s{0,200}[\[{"]|^\ufeff?\[\s{0,200}[-\d]', re.MULTILINE)
+_BETWEEN = re.compile(r"\s*+,?\s*+")
+_MEMBER = re.compile(r'"\s?: ?(?:["\[{\d-]|true|false|null)')
+_LINE = re.compile(r'\s*+(?:[\[\]{}"\d-]|true|false|null|$)')
+
+
+class DuplicateKeyError(Exception):
+    """A view could show only one of the values."""
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # Being Python, this hook also lets other threads run during a long parse.
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise DuplicateKeyError
+    return members
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode
+)
+
+
+def looks_like_json(sample: str) -> bool:
+    start = _START.search(sample)
+    if not start:
+        return False
+    lines = sample[start.start() :].split("\n")[:60]
+    opens_text = not sample[: start.start()].strip("\ufeff \t\r\n")
+    if not opens_text and len(_MEMBER.findall(sample)) < 5 and sample.count('",') < 20:
+        return False
+    if len(lines[0]) > 1_000:
+        return True
+    return 10 * sum(bool(_LINE.match(line)) for line in lines) >= 9 * len(lines) and len(sample) > 2 * start.start()
+
+
+def read(text: str) -> list[str | list[Any]]:
+    """The text as runs of JSON values and the text around them.
+
+    A container that was cut short stays text, and the whole values inside it are found.
+    """
+    parts: list[str | list[Any]] = []
+    taken = position = failures = 0
+    while failures < _MAX_FAILURES and (match := _START.search(text, position)):
+        start = match.start() + match[0].startswith("\ufeff")
+        try:
+            value, position = _DECODER.raw_decode(text, start)
+        except ValueError:
+            failures += 1
+            position = start + 1
+            continue
+        if parts and isinstance(parts[-1], list) and _BETWEEN.fullmatch(text, taken, start):
+            parts[-1].append(value)
+        else:
+            parts += [text[taken:start], [value]]
+        taken = position
+    return [*parts, text[taken:]]

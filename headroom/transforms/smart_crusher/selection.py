@@ -1,0 +1,123 @@
+"""The one mechanism that decides which records of a collection are shown, whatever its format."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise
+
+from headroom.transforms.base import Context
+from headroom.transforms.compression_summary import gap
+from headroom.transforms.smart_crusher import signals
+from headroom.transforms.smart_crusher.columns import Column
+from headroom.transforms.smart_crusher.relevance import Interest
+from headroom.transforms.smart_crusher.summary import summarise
+
+MIN_ROWS = 31  # a page of results is read row by row
+MIN_CHARS = 2_500  # cutting less cannot pay for the risk of a retrieval
+
+_HEAD, _TAIL = 3, 2
+_MAX_PER_SIGNAL = 50
+_MAX_LABEL_CHARS, _MAX_INDEX_CHARS, _GAP_DETAIL_CHARS = 120, 8_000, 500
+_LABEL_FIELDS = ("title", "subject", "name", "key", "path", "file")
+
+
+@dataclass(frozen=True)
+class Selection:
+    count: int
+    kept: Sequence[int]
+    unit: str = "row"
+    summary: list[str] = field(default_factory=list)
+    labels: Sequence[str] = ()  # a name for each row, where gaps can afford to list what they hide
+
+    @property
+    def omits(self) -> bool:
+        return len(self.kept) < self.count
+
+    def gaps(self, start: int, stop: int) -> Iterator[str]:
+        """The marks that stand for these rows."""
+        if not self.labels:
+            yield gap(stop - start, self.unit)
+            return
+        names: list[str] = []
+        for label in self.labels[start:stop]:
+            if sum(map(len, names)) + 2 * len(names) + len(label) > _GAP_DETAIL_CHARS:
+                yield gap(len(names), self.unit, "; ".join(names))
+                names = []
+            names.append(label)
+        yield gap(len(names), self.unit, "; ".join(names))
+
+    def walk(self) -> Iterator[int | str]:
+        """In order, the number of each kept row and the mark of each gap. The last row is always kept."""
+        for before, row in pairwise(chain([-1], self.kept)):
+            if row > before + 1:
+                yield from self.gaps(before + 1, row)
+            yield row
+
+
+class Selector:
+    """Selects from each collection in one text, and remembers what it left out."""
+
+    def __init__(self, context: Context, min_rows: int = MIN_ROWS) -> None:
+        self.interest = Interest(context)
+        self.may_omit = context.may_omit and context.profile != "lossless"
+        self.omitted = False
+        self._min_rows = min_rows
+
+    def may_cut(self, count: int) -> bool:
+        return self.may_omit and count >= self._min_rows
+
+    def select(self, source: Iterable[Column], count: int, unit: str, chars: int | None = None) -> Selection:
+        """`chars` is the rows' size as they would be shown; by default, that of their varying cells."""
+        whole = Selection(count, range(count), unit)
+        if not self.may_cut(count):
+            return whole
+        columns = list(source)
+        if chars is None:
+            chars = sum(sum(map(len, c.cells)) + 2 * len(c.cells) for c in columns if len(c.counts) > 1)
+            chars = max(chars, 2 * count * len(columns))
+        if chars < MIN_CHARS:
+            return whole
+        kept = self._notable(columns, count)
+        if 3 * len(kept) > 2 * count:
+            return whole
+        self.omitted = True
+        summary = summarise(columns, count, len(kept), unit, self.interest)
+        return Selection(count, sorted(kept), unit, summary, _labels(columns, count, chars))
+
+    def _notable(self, columns: list[Column], count: int) -> set[int]:
+        named = [column for column in columns if self.interest.names(column.name)]
+        columns = named + [column for column in columns if not self.interest.names(column.name)]
+        measures = [series for column in columns if not column.is_category for series in column.series]
+        kept = {*range(_HEAD), *range(count - _TAIL, count), *self.interest.rows(columns, count)}
+        found: list[Iterable[Iterable[int]]] = [
+            map(signals.rare_values, columns),
+            map(signals.trouble, columns),
+            (signals.missing(column, count) for column in columns),
+            map(signals.duplicates, columns),
+            map(signals.odd_shapes, columns),
+            (signals.extremes(series) for column in columns for series in column.series),
+            (signals.extremes(series, 5) for column in named[:3] for series in column.series if not series.is_time),
+            map(signals.outliers, measures),
+            map(signals.breaks, measures),
+            [signals.group_outliers(columns, count), signals.rare_pairs(columns, count)],
+        ]
+        for groups in found:
+            # In a wide table every row is odd in some column, so the smallest groups go first.
+            rows = dict.fromkeys(chain.from_iterable(sorted(map(list, groups), key=len)))
+            kept.update(islice(rows, _MAX_PER_SIGNAL))
+        kept.update(islice(chain.from_iterable(signals.examples(column, kept) for column in columns), signals.FEW))
+        return kept
+
+
+def _labels(columns: list[Column], count: int, chars: int) -> Sequence[str]:
+    """The column that names the rows, if it is a small part of them."""
+    candidates = [
+        column
+        for word in _LABEL_FIELDS
+        for column in columns
+        if column.name.lower().endswith(word) and list(column.rows) == list(range(count)) and not column.series
+    ]
+    for column in candidates:
+        fits = sum(map(len, column.cells)) <= min(_MAX_INDEX_CHARS, chars // 5)
+        if fits and 10 * len(column.counts) >= 9 * count and max(map(len, column.cells)) <= _MAX_LABEL_CHARS:
+            return column.cells
+    return ()

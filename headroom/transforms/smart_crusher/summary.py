@@ -1,0 +1,74 @@
+"""What all the rows hold, in a few notes, so that a reader can tell whether the omitted ones matter."""
+
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+
+from headroom.transforms.compression_summary import note
+from headroom.transforms.smart_crusher.columns import MISSING, Column, Series
+from headroom.transforms.smart_crusher.relevance import Interest
+
+_MAX_COLUMNS, _MAX_NOTE_CHARS, _MAX_VALUE_CHARS = 24, 560, 60
+
+
+def summarise(columns: Sequence[Column], count: int, shown: int, unit: str, interest: Interest) -> list[str]:
+    varying = [column for column in columns if len(column.counts) > 1]
+    varying.sort(key=lambda column: not interest.names(column.name))
+    lines = [f"{shown} of {count} {unit}s shown: the ends, extremes, rare values and matches. Over all {count}"]
+    for column in varying[:_MAX_COLUMNS]:
+        facts = f"{_clip(column.name)}: {_describe(column, count, interest.names(column.name))}"
+        if len(lines[-1]) + len(facts) < _MAX_NOTE_CHARS:
+            lines[-1] += f" | {facts}"
+        else:
+            lines.append(facts)
+    return [note(line) for line in lines]
+
+
+def _describe(column: Column, count: int, is_named: bool) -> str:
+    counts = column.counts
+    if column.series and not (column.is_category and len(counts) <= 8):
+        parts = [_range(series) for series in column.series]
+        if is_named and len(column.series) == 1:
+            parts += _totals(column.series[0])
+        parts += [f"{_clip(blank)} ×{counts[blank]}" for blank in sorted(MISSING & counts.keys())]
+    elif len(counts) == len(column.cells):
+        parts = ["all distinct"]
+    else:
+        parts = _frequencies(column, is_named)
+    if len(column.cells) != count:
+        parts.append(f"{len(column.cells)} values in all")
+    return ", ".join(parts)
+
+
+def _frequencies(column: Column, is_named: bool) -> list[str]:
+    counts = column.counts
+    room = _MAX_NOTE_CHARS - 140 if is_named or column.is_category else 100
+    parts = []
+    for value, times in counts.most_common(40 if is_named or column.is_category else 3):
+        part = f"{_clip(value)} ×{times}"
+        room -= len(part) + 2
+        if room < 0 or (times == 1 and not column.is_category):
+            break
+        parts.append(part)
+    if rest := len(counts) - len(parts):
+        parts.append(f"{rest} {'other' if parts else 'distinct'} value{'s' * (rest > 1)}")
+    return parts
+
+
+def _range(series: Series) -> str:
+    low, high = (series.cells[series.values.index(pick(series.values))] for pick in (min, max))
+    return low if low == high else f"{low} to {high}"
+
+
+def _totals(series: Series) -> list[str]:
+    """Only for plain numbers, which add up exactly."""
+    try:
+        total = sum(map(Decimal, series.cells), Decimal())
+    except InvalidOperation:
+        return []
+    if len(total.as_tuple().digits) > 18:
+        return []
+    return [f"sum {total}", f"mean {float(total) / len(series.cells):.6g}"]
+
+
+def _clip(value: str) -> str:
+    return (value if len(value) <= _MAX_VALUE_CHARS else f"{value[:_MAX_VALUE_CHARS]}…") or "(empty)"
