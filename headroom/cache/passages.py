@@ -1,0 +1,219 @@
+"""Cuts a text into the passages that a search returns whole: lines, paragraphs, stack traces, JSON objects."""
+
+import bisect
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Span = tuple[int, int]
+
+_PARAGRAPH_CHARS, _PARAGRAPH_LINES = 800, 12
+_RECORD_CHARS = 2_000  # an entry or an array's object is taken apart above this size
+_RUN_CHARS = 240  # loose JSON members and sentences are gathered up to this size
+_MAX_PASSAGES = 50_000  # short lines of a huge text are joined, to stay near this number
+_MAX_DEPTH = 24
+
+_BLANK_LINES = re.compile(r"\n(?:[ \t\r]*+\n)++")
+_INDENT = re.compile(r"[ \t]{0,200}")
+_SECTIONS = (  # outermost first; each is matched after a newline
+    re.compile(r"\n(commit [0-9a-f]{7}|==> )"),
+    re.compile(r"\n(diff -|#{1,6} \S|[_=-]{3,200}+ \w|\[[\w. -]{1,80}\]\r?\n|[ \t]{0,80}+<h[1-6]\b)"),
+)
+_RULE = re.compile(r"[ +|:]{0,4}[-=─━═┌├╞+][\W_]{4,}+")
+_COLUMNS = re.compile(r"[,;\t|│]| {2,}")
+_NUMBER = re.compile(r"(?<![\w.])\d")
+_LINE_BREAKS = (  # where to cut a long line, best first, and the least length of a piece
+    (re.compile(r"\r|\\n"), 40),
+    (re.compile(r"</(?:tr|li|p|dd|pre|item|entry|row|article|section|style|script)>"), 40),
+    (re.compile(r"</div>|[.!?] |[。！？]"), _RUN_CHARS),
+    (re.compile(r"[;>}]"), _RUN_CHARS),
+    (re.compile(r"[ ,]"), _RUN_CHARS),
+)
+
+_JSON_DOCUMENT = re.compile(r'\n[\[{](?=\r?\n\s*+(?:[\[{]|"[^"\n]*+"[:,]|-?[\d.]++,))')
+_JSON_IN_LINE = re.compile(r'\[{0,4}\{ ?"[^"\n]{0,200}+" ?:|\[{1,4}(?:"|-?[\d.]{1,30}+,)')
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_SCALARS = rf'(?:[^"\[\]{{}},]++|{_STRING})*+'
+_TO_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+(?:([\[{{])|[\]}}]|\Z)')
+_TO_PUNCTUATION = re.compile(_SCALARS)
+_SIXTEEN_ITEMS = re.compile(rf"(?:{_SCALARS},){{16}}")
+_KEY = re.compile(r'\s*+"([^"\n]{0,80})')
+
+
+class Passage(NamedTuple):
+    start: int
+    end: int
+    group: int = -1  # where the large block, entry or object that this is a part of starts
+    headings: tuple[Span, ...] = ()  # a table's header, or the lines that this is indented under
+    path: str = ""  # its place in a JSON document
+    stands_alone: bool = False  # its neighbours add nothing to it
+
+
+class Passages:
+    """The passages of one text, in order. Between them lie only blanks and JSON's punctuation."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._least = len(text) // _MAX_PASSAGES
+        self._closes: dict[int, int] = {}
+        lined = "\n" + text.replace("\ufeff", "\n", text.startswith("\ufeff"))  # offset n + 1 here is n there
+        self._sections = [[found.start() for found in pattern.finditer(lined)] for pattern in _SECTIONS]
+        self.all: list[Passage] = []
+        position = 0
+        for document in _JSON_DOCUMENT.finditer(lined):
+            if document.start() >= position:
+                self.all += self._blocks(position, document.start())
+                position = self._match_brackets(document.start(), len(text))
+                self.all += self._json(document.start(), document.start(), "", -1, 0)
+        self.all += self._blocks(position, len(text))
+
+    def group_of(self, passage: Passage) -> int:
+        """Equal for passages that belong together: one file's diff, one section, one large object."""
+        return max(passage.group, *self._section_starts(passage), -1)
+
+    def headings_of(self, passage: Passage) -> list[Span]:
+        """The earlier lines that say what a passage is part of."""
+        sections = [(start, self._line_end(start, len(self._text))) for start in self._section_starts(passage)]
+        spans = {*sections, *passage.headings}
+        return sorted((start, end) for start, end in spans if end <= passage.start and end - start <= _PARAGRAPH_CHARS)
+
+    def _section_starts(self, passage: Passage) -> list[int]:
+        found: list[int] = []
+        for starts in self._sections:
+            if (count := bisect.bisect(starts, passage.start)) and (not found or starts[count - 1] > found[-1]):
+                found.append(starts[count - 1])
+        return found
+
+    def _line_end(self, start: int, limit: int) -> int:
+        end = self._text.find("\n", start, limit)
+        return limit if end < 0 else end
+
+    def _spans(self, separator: re.Pattern[str], start: int, end: int) -> Iterator[Span]:
+        while start < end:
+            found = separator.search(self._text, start + self._least, end)
+            stop, following = found.span() if found else (end, end)
+            if stop > start:
+                yield start, stop
+            start = following
+
+    def _blocks(self, start: int, end: int) -> Iterator[Passage]:
+        for first, last in self._spans(_BLANK_LINES, start, end):
+            if last - first <= _PARAGRAPH_CHARS and self._text.count("\n", first, last) < _PARAGRAPH_LINES:
+                yield Passage(first, last)
+            else:
+                yield from self._entries(first, last, first, self._header(first, last), 0)
+
+    def _header(self, start: int, end: int) -> tuple[Span, ...]:
+        """The line near a block's top that names its columns, or a first line that introduces it."""
+        lines = self._text[start : min(end, start + _RECORD_CHARS)].split("\n")[:8]
+        spans: list[Span] = []
+        for line, below in zip(lines, lines[1:], strict=False):
+            span, start = (start, start + len(line)), start + len(line) + 1
+            ruled = _RULE.fullmatch(below)
+            names_columns = _COLUMNS.search(line.strip()) and _COLUMNS.search(below) and not _NUMBER.search(line)
+            if not any(map(str.isalpha, line)):
+                continue
+            if ruled:
+                return (span,)
+            if not spans and (names_columns or (line is lines[0] and line.rstrip().endswith(":"))):
+                spans.append(span)
+        return tuple(spans)
+
+    def _entries(self, start: int, end: int, group: int, headings: tuple[Span, ...], depth: int) -> Iterator[Passage]:
+        """An entry is a line with the lines indented under it."""
+        text = self._text
+        indent = len(_matched(_INDENT, text, start, end))
+        separator = re.compile(rf"\n(?![ \t]{{{indent + 1}}}|Caused by|[\w.]{{0,80}}(?:Error|Exception)(?::|\r?\n))")
+        for first, last in self._spans(separator if depth < _MAX_DEPTH else re.compile("\n"), start, end):
+            if last - first <= _RECORD_CHARS:
+                yield Passage(first, last, group, headings)
+                continue
+            head = self._line_end(first, last)
+            yield from self._line(first, head, first, headings)
+            inner = (*headings[-2:], (first, head))
+            yield from self._entries(head + 1, last, first, inner, min(depth + 1, _MAX_DEPTH)) if head < last else ()
+
+    def _line(self, start: int, end: int, group: int, headings: tuple[Span, ...]) -> Iterator[Passage]:
+        while end - start > _RECORD_CHARS and (found := _JSON_IN_LINE.search(self._text, start, start + _RUN_CHARS)):
+            close = self._match_brackets(found.start(), end)
+            yield from self._json(start, found.start(), "", group, 0)
+            start = close
+        for first, last in self._pieces(start, end):
+            yield Passage(first, last, group, headings)
+
+    def _pieces(self, start: int, end: int) -> Iterator[Span]:
+        text = self._text
+        while end - start > _PARAGRAPH_CHARS:
+            limit = min(end, start + _RECORD_CHARS)
+            for pattern, least in _LINE_BREAKS:
+                cuts = [found.end() for found in pattern.finditer(text, start + least, limit)]
+                if cuts:
+                    break
+            least, previous = max(least, self._least), start
+            for cut in cuts or [limit]:
+                if cut - start >= least or start == previous and cut == (cuts or [limit])[-1]:
+                    yield start, cut
+                    start = cut
+        if start < end:
+            yield start, end
+
+    def _match_brackets(self, start: int, limit: int) -> int:
+        """Where the JSON value at `start` ends. One that was cut short ends at `limit`."""
+        opened: list[int] = []
+        for found in _TO_BRACKET.finditer(self._text, start, limit):
+            if found.lastindex:
+                opened.append(found.end() - 1)
+                continue
+            self._closes[opened.pop()] = found.end()
+            if not opened:
+                return found.end()
+        self._closes.update(dict.fromkeys(opened, limit))
+        return limit
+
+    def _members(self, opening: int) -> Iterator[tuple[int, int, int | None, int]]:
+        """Each member's span, the opening bracket of its value if it has one, and its index."""
+        text, end, in_array = self._text, self._closes[opening], self._text[opening] == "["
+        start, index = opening + 1, 0
+        while start < end - 1:
+            run = _SIXTEEN_ITEMS.match(text, start, min(end, start + _PARAGRAPH_CHARS)) if in_array else None
+            stop = run.end() - 1 if run else start + len(_matched(_TO_PUNCTUATION, text, start, end))
+            value = stop if stop in self._closes else None
+            if value is not None:
+                stop = self._closes[value]
+            stop += text.startswith(",", stop, end)
+            if stop == start:
+                return
+            yield start, stop, value, index
+            start, index = stop, index + (16 if run else 1)
+
+    def _json(self, start: int, opening: int, path: str, group: int, depth: int) -> Iterator[Passage]:
+        """The passages of an array or object. `start` is where its key starts."""
+        text, end = self._text, self._closes[opening]
+        is_item = path.endswith("]")
+        if end - start <= (_RECORD_CHARS if is_item else _PARAGRAPH_CHARS):
+            yield Passage(start, end, group, (), path, is_item)
+            return
+        if depth > _MAX_DEPTH:
+            yield from (Passage(first, last, group, (), path) for first, last in self._pieces(start, end))
+            return
+        group = opening if is_item and path.count("[") == 1 or "[" not in path else group
+        for first, last, value, index in self._members(opening):
+            if value is not None and (last - first > _RUN_CHARS // 4 or text[opening] + text[value] == "[{"):
+                key = _KEY.match(text, first, value)
+                yield from self._loose(start, first, group, path)
+                yield from self._json(first, value, f"{path}.{key[1]}" if key else f"{path}[{index}]", group, depth + 1)
+                start = last
+            elif last - start >= _RUN_CHARS:
+                yield from self._loose(start, last, group, path)
+                start = last
+        yield from self._loose(start, end, group, path)
+
+    def _loose(self, start: int, end: int, group: int, path: str) -> list[Passage]:
+        if start == end or (end - start < _RUN_CHARS and not self._text[start:end].strip("[]{}, \t\r\n")):
+            return []
+        return [Passage(first, last, group, (), path) for first, last in self._pieces(start, end)]
+
+
+def _matched(pattern: re.Pattern[str], text: str, start: int, end: int) -> str:
+    found = pattern.match(text, start, end)
+    return found[0] if found else ""

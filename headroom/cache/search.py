@@ -1,0 +1,134 @@
+"""Finds the parts of a text that answer a query, as whole records with their line numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from headroom import tokens
+from headroom.cache.passages import Passage, Passages, Span
+from headroom.cache.ranking import Hit, rank
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+_LABEL_TOKENS = 9  # what it costs to say where a fragment is
+_FLOOR = 0.3  # of the best score; less is not worth its tokens
+_NEIGHBOUR_SHARES = (0.62, 0.5, 0.4)  # of a hit's score, by distance
+_REPEAT_SHARE = 0.99  # each further hit on the same words is worth less, which leaves room for the other words
+_MAX_MISSES = 12
+
+
+@dataclass(frozen=True)
+class Fragment:
+    text: str  # exact, except that colour codes are removed
+    first_line: int  # counted from 1
+    last_line: int
+    score: float
+    path: str = ""  # its place in a JSON document
+    partial: bool = False  # whether its first or last line holds more than this
+    offset: int = 0  # orders the fragments of one line
+    headings: tuple["Fragment", ...] = ()  # earlier lines that it needs: a table's header, a diff's file, a title
+
+
+@dataclass(frozen=True)
+class Findings:
+    fragments: list[Fragment]  # best first
+    more: int  # matching records that were left out
+    more_as_good: int  # those of them that match all that the best one matches
+    absent: list[str]  # the query's words that the text does not hold
+
+
+def search(text: str, query: str, budget_tokens: int = 800) -> list[Fragment]:
+    """The best fragments that fit the budget, best first."""
+    return find(text, query, budget_tokens).fragments
+
+
+def find(text: str, query: str, budget_tokens: int = 800) -> Findings:
+    text = _COLOUR.sub("", text)
+    passages = Passages(text)
+    ranking = rank(
+        [text[p.start : p.end] + p.path.rpartition(".")[2].partition("[")[0].join("\n\n") for p in passages.all],
+        query,
+        lambda: [passages.group_of(passage) for passage in passages.all],
+    )
+    chosen = _choose(text, passages, ranking.hits, budget_tokens)
+    fragments = sorted(_fragments(text, passages, chosen), key=lambda fragment: -fragment.score)
+    return Findings(
+        fragments, len(ranking.matching - chosen.keys()), len(ranking.as_good - chosen.keys()), ranking.absent
+    )
+
+
+def _values(passages: list[Passage], hits: list[Hit]) -> list[tuple[int, float]]:
+    """What each hit and its neighbours are worth, most first."""
+    values: dict[int, float] = {}
+    repeats: Counter[frozenset[str]] = Counter()
+    for hit in hits:
+        score = hit.score * _REPEAT_SHARE ** repeats[hit.terms]
+        repeats[hit.terms] += 1
+        shares = () if passages[hit.index].stands_alone else _NEIGHBOUR_SHARES
+        for distance, share in enumerate((1, *shares)):
+            for index in (hit.index + distance, hit.index - distance):
+                if 0 <= index < len(passages) and not (distance and passages[index].stands_alone):
+                    values[index] = max(values.get(index, 0), score * share)
+    worthwhile = (entry for entry in values.items() if entry[1] >= _FLOOR * hits[0].score)
+    return sorted(worthwhile, key=lambda entry: -entry[1])
+
+
+def _choose(text: str, passages: Passages, hits: list[Hit], budget: int) -> dict[int, tuple[Passage, float]]:
+    chosen: dict[int, tuple[Passage, float]] = {}
+    paid_headings: set[Span] = set()
+    matches, misses = {hit.index for hit in hits}, 0
+    for index, value in _values(passages.all, hits):
+        passage = passages.all[index]
+        joins = any(n in chosen and chosen[n][0].path == passage.path for n in (index - 1, index + 1))
+        if not joins and index not in matches:
+            continue
+        headings = set(passages.headings_of(passage)) - paid_headings
+        cost = sum(tokens.count(text[start:end]) + _LABEL_TOKENS for start, end in headings)
+        cost += tokens.count(text[passage.start : passage.end]) + 1
+        cost += 0 if joins else _LABEL_TOKENS + tokens.count(passage.path)
+        if cost <= budget:
+            chosen[index], budget = (passage, value), budget - cost
+            paid_headings |= headings
+        elif not chosen:
+            return {index: (_clipped(text, passage, hits[0], budget - _LABEL_TOKENS), value)}
+        elif (misses := misses + 1) > _MAX_MISSES:
+            break
+    return chosen
+
+
+def _clipped(text: str, passage: Passage, hit: Hit, budget: int) -> Passage:
+    """The best passage alone is over budget, so keep what surrounds its match."""
+    start, end = passage.start, passage.end
+    match = start + max(0, text[start:end].lower().find(max(sorted(hit.terms), key=len)))
+    reach = end - start
+    while reach > 20 and tokens.count(text[start:end]) > budget:
+        reach = reach * 4 // 5
+        start, end = max(start, match - reach), min(end, match + reach)
+    return passage._replace(start=start, end=end, headings=())
+
+
+def _fragments(text: str, passages: Passages, chosen: dict[int, tuple[Passage, float]]) -> Iterator[Fragment]:
+    """Joins passages that follow each other."""
+    runs: list[tuple[Passage, float]] = []
+    for index, (passage, score) in sorted(chosen.items()):
+        if index - 1 in chosen and runs[-1][0].path == passage.path:
+            runs[-1] = runs[-1][0]._replace(end=passage.end), max(score, runs[-1][1])
+        else:
+            runs.append((passage, score))
+    spans = {span for run, _ in runs for span in (run[:2], *passages.headings_of(run))}
+    line_at, line, previous = {}, 1, 0
+    for start in sorted({start for start, _ in spans}):
+        line_at[start] = line = line + text.count("\n", previous, start)
+        previous = start
+
+    def fragment(start: int, end: int, score: float, path: str = "", headings: tuple[Fragment, ...] = ()) -> Fragment:
+        shown = text[start:end].lstrip("\r\n")
+        first = line_at[start] + text.count("\n", start, end - len(shown))
+        shown = shown.rstrip("\r\n")
+        before, after = text[max(0, start - 1) : start + 1], text[end - 1 : end + 3]
+        whole = (start == 0 or "\n" in before) and ("\n" in after or end + 3 > len(text))
+        return Fragment(shown, first, first + shown.count("\n"), score, path, not whole, start, headings)
+
+    for run, score in runs:
+        headings = tuple(fragment(start, end, 0) for start, end in passages.headings_of(run))
+        yield fragment(run.start, run.end, score, run.path, headings)
