@@ -22,6 +22,7 @@ _BLOCK = re.compile(
     r"|nav|[ou]l|option|p|pre|section|summary|table|title|tr"
 )
 _OPENERS = {"li": "- ", "sup": "^", "del": "~~", "s": "~~"} | {f"h{n}": "#" * n + " " for n in range(1, 7)}
+_INLINE_BOXES = frozenset({"a", "span", "button", "label", "time"})  # where two touch, style sets them apart
 _SLICE = 100_000
 
 
@@ -33,6 +34,7 @@ class _Text(HTMLParser):
         self._pieces: list[str] = []
         self._unseen = self._link = ""
         self._preformatted = self._in_menu = 0
+        self._after_inline = self._in_code = False
 
     def end_line(self) -> None:
         text = "".join(self._pieces)
@@ -51,7 +53,10 @@ class _Text(HTMLParser):
             self.end_line()
         if tag == "li":
             self._pieces = []
+        if self._after_inline and tag in _INLINE_BOXES and not self._preformatted and not self._in_code:
+            self._pieces.append(" ")
         self._pieces.append(self._opener(tag, dict(attrs)))
+        self._in_code = self._in_code or tag == "code"
         self._preformatted += tag == "pre"
         self._in_menu += tag in ("nav", "header", "footer")
 
@@ -81,16 +86,14 @@ class _Text(HTMLParser):
             self._link = ""
         elif tag in ("del", "s"):
             self._pieces.append("~~")
-        elif tag in ("button", "label") or (tag == "span" and not self._preformatted):
-            self._pieces.append("\x1f" if tag == "span" else " ")
+        self._after_inline = tag in _INLINE_BOXES
+        self._in_code = self._in_code and tag != "code"
         self._preformatted -= tag == "pre" and self._preformatted > 0
         self._in_menu -= tag in ("nav", "header", "footer") and self._in_menu > 0
 
     def handle_data(self, data: str) -> None:
         if not self._unseen:
-            # Spans that touch are usually set apart by style; one that touches plain text is part of a word.
-            if self._pieces[-1:] == ["\x1f"]:
-                self._pieces.pop()
+            self._after_inline = False
             self._pieces.append(data)
 
 

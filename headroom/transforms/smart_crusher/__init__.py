@@ -4,16 +4,18 @@ import logging
 
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import marked
-from headroom.transforms.smart_crusher import files, json_reader, json_view, tables
-from headroom.transforms.smart_crusher.selection import MIN_ROWS, Selector
+from headroom.transforms.smart_crusher import files, json_reader, json_view, table_view, xml_view, yaml_view
+from headroom.transforms.smart_crusher.selection import MAX_DEPTH, MIN_ROWS, Selector
 
 MAX_CHARS = 32_000_000
 
-_SAMPLE_CHARS = 8_000
+_SAMPLE_CHARS = 16_000
 _MIN_FILE_ROWS = 60
 _FORMATS = (
     ("json", json_reader.looks_like_json, json_view.view),
-    ("table", tables.looks_like_table, tables.view),
+    ("xml", xml_view.looks_like_xml, xml_view.view),
+    ("yaml", yaml_view.looks_like_yaml, yaml_view.view),
+    ("table", table_view.looks_like_table, table_view.view),
 )
 
 logger = logging.getLogger(__name__)
@@ -60,7 +62,7 @@ class SmartCrusher:
             try:
                 shown = write(text, selector)
             except RecursionError:
-                logger.info("Data left whole: it is nested over %d levels deep", json_view.MAX_DEPTH)
+                logger.info("Data left whole: it is nested over %d levels deep", MAX_DEPTH)
                 break
             except json_reader.DuplicateKeyError:
                 logger.info("Data left whole: an object repeats a key")

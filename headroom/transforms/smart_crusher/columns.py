@@ -12,12 +12,16 @@ from typing import Any
 
 MISSING = frozenset({"", "null", "NULL", "None", "NA", "N/A", "n/a", "NaN", "nan", "-", "<none>", "\\N"})
 MAX_CATEGORIES = 24
+MAX_FIELDS = 200  # an object with more keys is a map, whose keys are data
 
-_MAX_FIELDS = 200  # an object with more keys is a map, whose keys are data
 _MAX_NUMBER_CHARS = 40
 _LITERALS = {None: "null", True: "true", False: "false"}
 _QUANTITY = re.compile(r"([$€£¥]?) ?([-+−]?\d[\d.,' \u00a0\u202f]*?) ?([^\W\d_]{0,3}|[%$€£¥])(?: \(.*\))?")
-_DECIMAL_COMMA = re.compile(r",(?:\d{1,2}|\d{4,})(?!\d)|\.\d{3}[.,]\d")
+# By the mark that groups thousands.
+_NUMBERS = {
+    ",": re.compile(r"[-+−]?(?:\d+|\d{1,3}(?:[,' \u00a0\u202f]\d{2,3})*[,' \u00a0\u202f]\d{3})(?:\.\d+)?"),
+    ".": re.compile(r"[-+−]?(?:\d+|\d{1,3}(?:[.' \u00a0\u202f]\d{3})+)(?:,\d+)?"),
+}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -93,7 +97,7 @@ def _read(spellings: list[str], parse: Callable[[str], float]) -> dict[str, floa
 
 def _quantities(spellings: list[str]) -> dict[str, dict[str, float]]:
     """Values by unit and spelling. Units are never converted: `m` is minutes, metres or thousandths."""
-    if max(map(len, spellings)) <= _MAX_NUMBER_CHARS:
+    if max(map(len, spellings)) <= _MAX_NUMBER_CHARS and not _has_dots_between_thousands(spellings):
         for parse in (int, float):  # int first, because a float cannot tell long ids apart
             try:
                 values: dict[str, float] = {spelling: parse(spelling) for spelling in spellings}
@@ -101,17 +105,24 @@ def _quantities(spellings: list[str]) -> dict[str, dict[str, float]]:
                 continue
             if math.isfinite(sum(values.values())):
                 return {"": values}
-    sample = spellings[:: len(spellings) // 8 + 1]
-    if 2 * sum(len(cell) <= _MAX_NUMBER_CHARS and bool(_QUANTITY.fullmatch(cell)) for cell in sample) < len(sample):
+    short = [spelling for spelling in spellings if len(spelling) <= _MAX_NUMBER_CHARS]
+    sample = [match[2] for match in map(_QUANTITY.fullmatch, short[:: len(short) // 16 + 1]) if match]
+    fits = {mark: sum(bool(pattern.fullmatch(digits)) for digits in sample) for mark, pattern in _NUMBERS.items()}
+    grouping = max(fits, key=fits.__getitem__)
+    if 3 * fits[grouping] < min(16, len(spellings)):
         return {}
-    grouping = "." if any(map(_DECIMAL_COMMA.search, sample)) else ","
     plain = str.maketrans({",": ".", "−": "-"} | dict.fromkeys(f"{grouping}' \u00a0\u202f"))
     units: dict[str, dict[str, float]] = defaultdict(dict)
-    for spelling in spellings:
-        match = _QUANTITY.fullmatch(spelling) if len(spelling) <= _MAX_NUMBER_CHARS else None
-        if match and (digits := match[2].translate(plain)).count(".") < 2:
-            units[match[1] + match[3]][spelling] = float(digits)
+    for spelling in short:
+        if (match := _QUANTITY.fullmatch(spelling)) and _NUMBERS[grouping].fullmatch(match[2]):
+            units[match[1] + match[3]][spelling] = float(match[2].translate(plain))
     return units
+
+
+def _has_dots_between_thousands(spellings: list[str]) -> bool:
+    """As in 987 beside 1.234. Three decimals would be written in every number, or vary in length."""
+    has_hundreds = any(len(spelling) == 3 and spelling.isdigit() for spelling in spellings[:200])
+    return has_hundreds and "." in "".join(spellings[:200]) and all(map(_NUMBERS["."].fullmatch, spellings))
 
 
 def spell(value: str | bytes | bool | None) -> str:
@@ -149,7 +160,7 @@ def _list_columns(lists: Sequence[list[Any]], rows: Sequence[int], name: str) ->
 def _object_columns(objects: Sequence[dict[str, Any]], rows: Sequence[int], name: str) -> Iterator[Column]:
     keys = Counter(chain.from_iterable(objects))
     prefix = f"{name}." if name else ""
-    if len(keys) > MAX_CATEGORIES and (len(keys) > _MAX_FIELDS or 8 * keys.total() < len(keys) * len(objects)):
+    if len(keys) > MAX_CATEGORIES and (len(keys) > MAX_FIELDS or 8 * keys.total() < len(keys) * len(objects)):
         owners = _owners(objects, rows)
         yield Column(f"keys of {name or 'object'}", list(chain.from_iterable(objects)), owners)
         yield from columns_of([value for item in objects for value in item.values()], owners, f"{prefix}*")

@@ -10,10 +10,8 @@ from typing import Any
 
 from headroom.transforms.compression_summary import gap, note
 from headroom.transforms.smart_crusher import json_reader
-from headroom.transforms.smart_crusher.columns import Column, columns_of, spell
-from headroom.transforms.smart_crusher.selection import Selection, Selector
-
-MAX_DEPTH = 64
+from headroom.transforms.smart_crusher.columns import MAX_FIELDS, Column, columns_of, spell
+from headroom.transforms.smart_crusher.selection import MAX_DEPTH, Selection, Selector
 
 _MIN_TABLE_ROWS, _MIN_TABLE_KEY_CHARS = 3, 250  # below these, explaining a table costs more than it saves
 _MAX_SPREAD_ITEMS = 8
@@ -31,6 +29,7 @@ class _Layout:
 
     columns: list[_Path] = field(default_factory=list)
     shared: dict[_Path, Any] = field(default_factory=dict)
+    parents: set[_Path] = field(default_factory=set)
     holds_collections: bool = False
 
     def add(self, values: list[Any], path: _Path, count: int) -> None:
@@ -41,10 +40,12 @@ class _Layout:
             return
         containers = [members for value in values if (members := _members(value))]
         keys = Counter(chain.from_iterable(containers))
-        if not keys or 3 * keys.total() < len(keys) * len(containers) or len(keys) > max(200, len(containers)):
+        slots = len(keys) * (len(containers) if len(keys) < 3 else count)
+        if not keys or (3 * keys.total() < slots and (path or 6 * keys.total() < slots)) or len(keys) > MAX_FIELDS:
             self.columns.append(path)
-            self.holds_collections |= any(type(v) is list and len(v) > _MAX_SPREAD_ITEMS for v in values)
+            self.holds_collections |= any(map(_is_long_list_of_objects, values))
             return
+        self.parents.add(path)
         if len(containers) < len(values):
             self.columns.append(path)
         for key in keys:
@@ -57,14 +58,6 @@ class _Layout:
                 value = _members(value).get(step, _ABSENT)
             yield _ABSENT if path in self.parents and _members(value) else value
 
-    @property
-    def parents(self) -> set[_Path]:
-        if self._parents is None:
-            self._parents = {path[:n] for path in chain(self.columns, self.shared) for n in range(len(path))}
-        return self._parents
-
-    _parents: set[_Path] | None = None
-
 
 def _members(value: Any) -> dict[Any, Any]:
     """What a value can spread over columns: an object's members, or the objects in a short list."""
@@ -73,6 +66,10 @@ def _members(value: Any) -> dict[Any, Any]:
     if type(value) is list and len(value) <= _MAX_SPREAD_ITEMS and all(type(item) is dict for item in value):
         return dict(enumerate(value))
     return {}
+
+
+def _is_long_list_of_objects(value: Any) -> bool:
+    return type(value) is list and len(value) > 2 * _MAX_SPREAD_ITEMS and type(value[0]) is dict
 
 
 def _name(path: _Path) -> str:
@@ -127,10 +124,12 @@ class _Writer:
 
     def collection(self, items: list[Any], keys: list[str] | None, depth: int, inline: bool, comma: str = ",") -> str:
         """The inside of a list, or of a map with these keys."""
-        selection = self._selector.select(_columns(items, keys), len(items), "item")
         layout = None if inline else _table_layout(items)
-        if layout:
-            return self._table(items, keys, layout, selection, depth)
+        columns = _columns(items, keys)
+        if layout:  # which states the constants itself
+            varying = (column for column in columns if len(column.counts) > 1 or len(column.cells) != len(items))
+            return self._table(items, keys, layout, self._selector.select(varying, len(items), "row"), depth)
+        selection = self._selector.select(columns, len(items), "item")
 
         def item(n: int) -> str:
             text = self.value(items[n], depth, inline)

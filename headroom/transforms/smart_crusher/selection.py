@@ -12,10 +12,12 @@ from headroom.transforms.smart_crusher.relevance import Interest
 from headroom.transforms.smart_crusher.summary import summarise
 
 MIN_ROWS = 31  # a page of results is read row by row
-MIN_CHARS = 2_500  # cutting less cannot pay for the risk of a retrieval
+MAX_DEPTH = 64
+MIN_CHARS = 2_000  # cutting less cannot pay for the risk of a retrieval
 
 _HEAD, _TAIL = 3, 2
 _MAX_PER_SIGNAL = 50
+_GAP_CHARS = 40  # rows shorter than this cost about as much as the mark that would replace them
 _MAX_LABEL_CHARS, _MAX_INDEX_CHARS, _GAP_DETAIL_CHARS = 120, 8_000, 500
 _LABEL_FIELDS = ("title", "subject", "name", "key", "path", "file")
 
@@ -77,6 +79,9 @@ class Selector:
         if chars < MIN_CHARS:
             return whole
         kept = self._notable(columns, count)
+        for before, row in pairwise(sorted(kept)):
+            if (row - before - 1) * chars < _GAP_CHARS * count:
+                kept.update(range(before, row))
         if 3 * len(kept) > 2 * count:
             return whole
         self.omitted = True
@@ -98,7 +103,8 @@ class Selector:
             (signals.extremes(series, 5) for column in named[:3] for series in column.series if not series.is_time),
             map(signals.outliers, measures),
             map(signals.breaks, measures),
-            [signals.group_outliers(columns, count), signals.rare_pairs(columns, count)],
+            [signals.group_outliers(columns, count), signals.rare_pairs(columns, count), signals.twins(columns, count)],
+            [signals.group_extremes(named, count)],
         ]
         for groups in found:
             # In a wide table every row is odd in some column, so the smallest groups go first.

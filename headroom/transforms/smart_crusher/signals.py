@@ -49,7 +49,7 @@ def rare_values(column: Column) -> Iterator[int]:
 
 def examples(column: Column, kept: set[int]) -> Iterator[int]:
     """A row for each category that no kept row shows."""
-    if column.is_category and not column.series:
+    if column.is_category and not column.series and len(column.counts) <= FEW // 2:
         yield from (rows[0] for rows in column.rows_by_value(column.counts).values() if kept.isdisjoint(rows))
 
 
@@ -89,12 +89,14 @@ def odd_shapes(column: Column) -> Iterator[int]:
         yield from spread(sorted(chain.from_iterable(column.rows_by_value(strays).values())), FEW // 2)
         return
     sample = spread(column.cells, 40)
-    for pattern in (_NUMBERS, _WORDS):
-        if 3 * len({pattern.sub("0", cell[:_SHAPE_CHARS]) for cell in sample}) <= len(sample):
-            shapes = {value: pattern.sub("0", value[:_SHAPE_CHARS]) for value in column.counts}
-            yield from rare_values(Column(column.name, [f"~{shapes[cell]}" for cell in column.cells], column.rows))
-            break
-    else:
+    templates = Counter(_NUMBERS.sub("0", cell[:_SHAPE_CHARS]) for cell in sample)
+    punctuation = Counter(_WORDS.sub("0", cell[:_SHAPE_CHARS]) for cell in sample)
+    has_templates = 3 * len(templates) <= len(sample)
+    if has_templates or 10 * max(punctuation.values()) >= 9 * len(sample):
+        pattern = _NUMBERS if has_templates else _WORDS
+        shapes = {value: pattern.sub("0", value[:_SHAPE_CHARS]) for value in column.counts}
+        yield from rare_values(Column(column.name, [f"~{shapes[cell]}" for cell in column.cells], column.rows))
+    if not has_templates:
         yield from _rare_words(column)
     longest = max(column.counts, key=len)
     if len(longest) > 4 * sorted(map(len, sample))[len(sample) * 3 // 4] + 20:
@@ -158,22 +160,46 @@ def _affordable[T](pairs: Iterable[T], count: int) -> Iterator[T]:
     return islice(pairs, min(24, max(1, _PAIR_CELLS // count)))
 
 
-def group_outliers(columns: Sequence[Column], count: int) -> Iterator[int]:
-    """Values that are ordinary for the table, but not for their category."""
-    categories = [column for column in columns if column.is_category and not column.series]
+def _groups(columns: Sequence[Column], count: int) -> Iterator[tuple[Series, Iterable[list[int]]]]:
+    """For each category and each measure, the positions in the measure that share a value of the category."""
+    categories = [column for column in columns if 1 < len(column.counts) <= len(column.cells) // 8]
     measures = [s for column in columns if not column.is_category for s in column.series if not s.is_time]
-    for category, series in _affordable(product(categories, measures), count):
+    for category, series in _affordable(product((c for c in categories if not c.series), measures), count):
         group_of = dict(zip(category.rows, category.cells, strict=True))
         groups: dict[str | None, list[int]] = defaultdict(list)
         for position, row in enumerate(series.rows):
             groups[group_of.get(row)].append(position)
+        yield series, groups.values()
+
+
+def group_outliers(columns: Sequence[Column], count: int) -> Iterator[int]:
+    """Values that are ordinary for the table, but not for their category."""
+    for series, groups in _groups(columns, count):
         found = [
             series.rows[positions[n]]
-            for positions in groups.values()
+            for positions in groups
             if len(positions) >= 8
             for n in _far([series.values[position] for position in positions], 5, 2)
         ]
         yield from spread(found, 8)
+
+
+def group_extremes(columns: Sequence[Column], count: int) -> Iterator[int]:
+    """The lowest and highest of each category."""
+    for series, groups in islice(_groups(columns, count), 2):
+        for positions in islice(groups, FEW // 2):
+            yield from extremes(series, among=positions)
+
+
+def twins(columns: Sequence[Column], count: int) -> Iterator[int]:
+    """The few rows that differ from another only in their ids and times."""
+    alike = [
+        column.cells
+        for column in columns
+        if len(column.counts) < count == len(column.cells) and not any(series.is_time for series in column.series)
+    ]
+    if len(alike) > 1:
+        yield from duplicates(Column("", ["\0".join(cells) for cells in zip(*alike, strict=True)], range(count)))
 
 
 def rare_pairs(columns: Sequence[Column], count: int) -> Iterator[int]:

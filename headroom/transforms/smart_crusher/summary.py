@@ -1,7 +1,8 @@
 """What all the rows hold, in a few notes, so that a reader can tell whether the omitted ones matter."""
 
+import math
 from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 
 from headroom.transforms.compression_summary import note
 from headroom.transforms.smart_crusher.columns import MISSING, Column, Series
@@ -11,11 +12,12 @@ _MAX_COLUMNS, _MAX_NOTE_CHARS, _MAX_VALUE_CHARS = 24, 560, 60
 
 
 def summarise(columns: Sequence[Column], count: int, shown: int, unit: str, interest: Interest) -> list[str]:
-    varying = [column for column in columns if len(column.counts) > 1]
-    varying.sort(key=lambda column: not interest.names(column.name))
-    lines = [f"{shown} of {count} {unit}s shown: the ends, extremes, rare values and matches. Over all {count}"]
-    for column in varying[:_MAX_COLUMNS]:
+    ranked = sorted(columns, key=lambda column: (len(column.counts) == 1, not interest.names(column.name)))
+    lines = [f"{shown} of {count} {unit}s shown: ends, extremes, rarities and matches. Summary of all {count}"]
+    for column in ranked[:_MAX_COLUMNS]:
         facts = f"{_clip(column.name)}: {_describe(column, count, interest.names(column.name))}"
+        if not any(column.counts):
+            continue
         if len(lines[-1]) + len(facts) < _MAX_NOTE_CHARS:
             lines[-1] += f" | {facts}"
         else:
@@ -34,16 +36,17 @@ def _describe(column: Column, count: int, is_named: bool) -> str:
         parts = ["all distinct"]
     else:
         parts = _frequencies(column, is_named)
-    if len(column.cells) != count:
-        parts.append(f"{len(column.cells)} values in all")
+    if len(column.cells) != count and (absent := count - len(set(column.rows))):
+        parts.append(f"absent from {absent}")
     return ", ".join(parts)
 
 
 def _frequencies(column: Column, is_named: bool) -> list[str]:
     counts = column.counts
-    room = _MAX_NOTE_CHARS - 140 if is_named or column.is_category else 100
+    in_full = column.is_category or (is_named and 3 * len(counts) <= len(column.cells))
+    room = _MAX_NOTE_CHARS - 140 if in_full else 100
     parts = []
-    for value, times in counts.most_common(40 if is_named or column.is_category else 3):
+    for value, times in counts.most_common(40 if in_full else 3):
         part = f"{_clip(value)} ×{times}"
         room -= len(part) + 2
         if room < 0 or (times == 1 and not column.is_category):
@@ -60,14 +63,16 @@ def _range(series: Series) -> str:
 
 
 def _totals(series: Series) -> list[str]:
-    """Only for plain numbers, which add up exactly."""
+    """Only for plain numbers, which add up exactly, and not where a row already holds their total."""
     try:
         total = sum(map(Decimal, series.cells), Decimal())
-    except InvalidOperation:
+    except ArithmeticError:
         return []
-    if len(total.as_tuple().digits) > 18:
+    is_read_alike = all(float(cell) == value for cell, value in zip(series.cells[:200], series.values, strict=False))
+    has_total_row = math.isclose(2 * max(series.values), total, rel_tol=0.001)
+    if has_total_row or not is_read_alike or len(total.as_tuple().digits) > 18:
         return []
-    return [f"sum {total}", f"mean {float(total) / len(series.cells):.6g}"]
+    return [f"sum {total}", f"mean {Decimal(f'{total / len(series.cells):.6g}').normalize():f}"]
 
 
 def _clip(value: str) -> str:
