@@ -1,19 +1,59 @@
-"""Chooses the compressors for a text."""
+"""Chooses the compressors for a text, from the call that produced it and a sample of its lines.
 
-from collections.abc import Sequence
+Above all it chooses none for what the model may edit or must obey: source, configuration, documents, instructions.
+"""
 
+import re
+from collections.abc import Callable, Sequence
+
+from headroom.transforms import calls
 from headroom.transforms.base import Compressor, Context, View
+from headroom.transforms.blobs import Blobs
+from headroom.transforms.html import Html
+from headroom.transforms.lines import listings, passes, search, shapes
+from headroom.transforms.lines.bulk import BulkFiles
+from headroom.transforms.lines.diagnostics import LOCATED
+from headroom.transforms.lines.diffs import Diffs
 from headroom.transforms.lines.logs import Logs
-from headroom.transforms.lines.search import SearchHits
-from headroom.transforms.lines.terminal import Terminal
+from headroom.transforms.lines.prefixes import PathPrefixes
+from headroom.transforms.lines.terminal import Terminal, without_codes
+from headroom.transforms.smart_crusher import SmartCrusher
+from headroom.transforms.smart_crusher.files import may_be_data
 
-_TERMINAL, _LOGS = Terminal(), Logs()
-COMPRESSORS: tuple[Compressor, ...] = (_TERMINAL, _LOGS, SearchHits())
+_TERMINAL, _LOGS, _DIFFS, _SEARCH = Terminal(), Logs(), Diffs(), search.SearchHits()
+_BULK, _LISTINGS, _PATHS = BulkFiles(), listings.Listings(), PathPrefixes()
+_CRUSHER, _HTML, _BLOBS = SmartCrusher(), Html(), Blobs()
+COMPRESSORS: tuple[Compressor, ...] = (
+    *(_TERMINAL, _LOGS, _DIFFS, _SEARCH, _BULK, _LISTINGS, _PATHS),
+    *(_CRUSHER, _HTML, _BLOBS),
+)
+
+_SHORTEST = 400  # characters; no rewrite pays below this
+_SHORTEST_CUT = 2_000
+_SHORTEST_LOG_FILE = 100  # lines; a shorter read is a range that the model chose
+_SAMPLE_WINDOWS, _WINDOW_CHARS, _WINDOW_LINES = 6, 2_000, 8
+
+_LOG_FILE = re.compile(r"(?i)\.(?:log|out|err|output|trace|stdout|stderr)(?:\.\d+)?$|^/var/log/")
+_PLAIN_FILE = re.compile(r"(?i)(?:^|[/\\])[^./\\]+$|\.txt$")
 
 
 class ContentRouter:
     def route(self, text: str, context: Context) -> Sequence[Compressor]:
-        return [] if context.path or len(text) < 1500 else [_TERMINAL, _LOGS]
+        """The compressors to apply in order, each to the output of the one before."""
+        if len(text) < _SHORTEST:
+            return []
+        call = calls.describe(context)
+        if call.instructs:
+            return []
+        sample = _Sample(text)
+        chosen = _for_files(text, sample, call.files) if call.files else _for_output(text, sample, call, context)
+        if len(text) < _SHORTEST_CUT:
+            chosen = [compressor for compressor in chosen if compressor is _SEARCH]
+        if (_LOGS in chosen or not call.files) and _TERMINAL.recognises(text):
+            chosen.insert(0, _TERMINAL)
+        if _BLOBS.recognises(text):  # it has its own list of the files that it may cut
+            chosen.append(_BLOBS)
+        return chosen
 
     def compress(self, text: str, context: Context = Context()) -> View | None:  # noqa: B008
         view = None
@@ -21,3 +61,58 @@ class ContentRouter:
             if step := compressor.compress(view.text if view else text, context):
                 view = View(step.text, step.omits or bool(view and view.omits))
         return view
+
+
+class _Sample:
+    """A few lines from each of several evenly spread places."""
+
+    def __init__(self, text: str) -> None:
+        lines: list[str] = []
+        for start in range(0, len(text), len(text) // _SAMPLE_WINDOWS + 1):
+            window = without_codes(text[start : start + _WINDOW_CHARS]).split("\n")
+            lines += window[bool(start and len(window) > 1) :][:_WINDOW_LINES]
+        self._lines = [line for line in map(shapes.bare, lines) if line]
+
+    def share(self, test: Callable[[str], object]) -> float:
+        return sum(1 for line in self._lines if test(line)) / max(1, len(self._lines))
+
+
+def _for_files(text: str, sample: _Sample, files: Sequence[str]) -> list[Compressor]:
+    """A file is cut only where its name allows that it is a log or data, and its content shows it."""
+    chosen: list[Compressor] = []
+    if all(may_be_data(file, len(text)) for file in files) and _CRUSHER.recognises(text):
+        chosen.append(_CRUSHER)
+    if text.count("\n") >= _SHORTEST_LOG_FILE:
+        unsure = [file for file in files if not _LOG_FILE.search(file)]
+        if not unsure or (all(map(_PLAIN_FILE.search, unsure)) and sample.share(_is_reported) >= 0.5):
+            chosen.append(_LOGS)
+    return chosen
+
+
+def _for_output(text: str, sample: _Sample, call: calls.Call, context: Context) -> list[Compressor]:
+    if _DIFFS.recognises(text):
+        return [_DIFFS]
+    if sample.share(listings.is_entry) >= 0.5:
+        return [_BULK, _LISTINGS, _PATHS]
+    if _are_hits(sample, call):
+        return [_SEARCH, _PATHS]
+    if _HTML.recognises(text):
+        return [_HTML]
+    if _CRUSHER.recognises(text) and sample.share(_is_verdict) < 0.3:
+        return [_CRUSHER, _LOGS] if sample.share(shapes.is_stamped) >= 0.5 else [_CRUSHER]
+    # AGGRESSIVE
+    return [] if call.lists_history else [_LOGS]
+
+
+def _are_hits(sample: _Sample, call: calls.Call) -> bool:
+    if call.searches:
+        return sample.share(shapes.is_stamped) < 0.5 and sample.share(search.is_hit) > 0
+    return sample.share(lambda line: search.is_numbered_hit(line) and not LOCATED.match(line)) >= 0.6
+
+
+def _is_verdict(line: str) -> bool:
+    return passes.is_pass(line) or bool(LOCATED.match(line))
+
+
+def _is_reported(line: str) -> bool:
+    return shapes.is_stamped(line) or _is_verdict(line)

@@ -9,7 +9,7 @@ from headroom.transforms.lines import shapes
 from headroom.transforms.lines.fold import Fold
 
 _PLACE = r"((?:[A-Za-z]:)?[^\s:(]++)[:(]\[?(\d+)(?:[:,]\d+)?[)\]]?"
-LOCATED = re.compile(rf"(?:\[[A-Z]+\] )?(?=[^\s:(]*\.[A-Za-z]){_PLACE}(?::| -)? +(\S.*)")
+LOCATED = re.compile(rf"(?:\[[A-Z]+\] )?(?=[^\s:(]*\.[A-Za-z]){_PLACE}(?::| -)? (\S.*)")
 _POINTER = re.compile(rf" *(?:-->|┌─|╭─\[) ?{_PLACE}")
 _HINT = re.compile(r"\.[A-Za-z]{1,6}[:(]\[?\d")
 _BODY = re.compile(r"\s|\d+ +[|+-]|\d+ |\.\.\.|(?:help|note): ")
@@ -40,7 +40,7 @@ def hide_repeated_messages(fold: Fold, text: str) -> None:
         kind = _QUOTED.sub("", message.text)
         if key in seen and totals[key] >= 4:
             fold.hide(message.lines, "")
-            fold.hide(message.lines[:1], f"more of {message.text[:60]}{'…' * (len(message.text) > 60)}")
+            fold.hide(message.lines[:1], f"more of {shapes.clipped(message.text, 70)}")
             fold.values[message.lines[0]] = message.place
         elif alike[kind] >= _SHOWN_WHOLE and not shapes.ALARM.search(message.text):
             fold.hide(message.lines[message.head :], "source excerpt")

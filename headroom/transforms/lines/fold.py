@@ -6,9 +6,9 @@ from itertools import groupby
 
 from headroom.transforms.compression_summary import gap
 
-_SHORTEST_GAP = 160  # characters; a mark costs about half as much
+_SHORTEST_GAP = 90  # characters
 _KINDS_NAMED = 3
-_VALUES_CHARS = 380
+_VALUES_CHARS = 330
 _SLICE = 1_500_000  # characters; no single call on this much holds up other threads for long
 
 
@@ -38,16 +38,20 @@ class Fold:
             if 0 <= number < len(self.kinds):
                 self.kinds[number] = None
 
-    def view(self) -> list[str]:
+    def view(self, shortest: int = _SHORTEST_GAP) -> list[str]:
+        """A run is shown after all where its mark would save fewer than `shortest` characters."""
         shown: list[str] = []
-        previous = ""
+        named: set[str] = set()  # by the last mark that named any
         for hidden, run in self._runs():
             lines = self.lines[run.start : run.stop]
-            if hidden:
-                detail = self._detail(run)
-                if sum(map(len, lines)) >= _SHORTEST_GAP + len(detail):
-                    lines = [gap(len(run), detail="as before" if detail == previous and len(detail) > 20 else detail)]
-                    previous = detail
+            if hidden and (size := sum(map(len, lines))) >= shortest:
+                kinds = Counter(filter(None, self.kinds[run.start : run.stop]))
+                detail = self._detail(run, kinds)
+                again = len(detail) > 30 and kinds.keys() <= named and self.values.keys().isdisjoint(run)
+                detail = "more of the same" if again else detail
+                if size >= shortest + 1.5 * len(detail):
+                    lines = [gap(len(run), detail=detail)]
+                    named = named if again else set(kinds)
             shown += lines
         return shown
 
@@ -58,9 +62,8 @@ class Fold:
             yield hidden, range(start, stop)
             start = stop
 
-    def _detail(self, run: range) -> str:
+    def _detail(self, run: range, kinds: Counter[str]) -> str:
         """An empty kind marks a line that goes with its neighbours, and is not named."""
-        kinds = Counter(filter(None, self.kinds[run.start : run.stop]))
         values: dict[str | None, list[str]] = {}
         for number in filter(self.values.__contains__, run) if self.values else ():
             values.setdefault(self.kinds[number], []).append(self.values[number])
@@ -73,7 +76,7 @@ class Fold:
             for kind in named
         ]
         if others := len(kinds) - len(named):
-            parts.append(f"{others} more kind{'s' * (others > 1)} shown above")
+            parts.append(f"{others} more kind{'s' * (others > 1)}")
         return "; ".join(parts)
 
 

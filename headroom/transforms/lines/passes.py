@@ -16,10 +16,14 @@ _STARTED = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT) |\[ RUN +\] |# Subtest: |St
 _DURATION = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) ?(ms|s|sec)\b")
 
 
+def is_pass(line: str) -> bool:
+    return bool(_PASSED.match(line))
+
+
 def hide_passes(fold: Fold, text: str) -> None:
     hints = [hint for hint in _HINTS if hint in text]
     candidates = {number for hint in hints for number, line in enumerate(fold.lines) if hint in line}
-    passed = sorted(number for number in candidates if _PASSED.match(shapes.bare(fold.lines[number])))
+    passed = sorted(number for number in candidates if is_pass(shapes.bare(fold.lines[number])))
     if len(passed) < ROUTINE:
         return
     started = [number for number, line in enumerate(fold.lines) if _STARTED.match(line, 0, shapes.WIDTH)]

@@ -44,3 +44,7 @@ def is_authored(line: str) -> bool:
     if is_stamped(line):
         return False
     return line.endswith(tuple(";{}([,\\")) or bool(_CODE.match(line) or _CALL.match(line)) or is_sentence(line)
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[:width]}…"

@@ -27,8 +27,12 @@ class Terminal:
         return View(view, omits=False) if view != text else None
 
 
+def without_codes(text: str) -> str:
+    return _CODE.sub("", text)
+
+
 def _clean(text: str) -> list[str]:
-    lines = _CODE.sub("", _TO_LINE_START.sub("\r", text)).split("\n")
+    lines = without_codes(_TO_LINE_START.sub("\r", text)).split("\n")
     return [_drawn(line) if "\r" in line[:-1] else line for line in lines]
 
 

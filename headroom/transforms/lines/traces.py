@@ -12,6 +12,7 @@ _LIBRARY = re.compile(
     r"(?:site|dist)-packages|node_modules|node:|/lib/python\d|<frozen |/gems/|/rustc/|\.cargo/registry"
     r"|at (?:java|javax|jakarta|jdk|sun|kotlin|scala|System|Microsoft|org\.(?:junit|apache|springframework|gradle|eclipse))\."
 )
+_EXCERPT = re.compile(r"[ >]{2,}+\d+ [|│]")
 _ENDS = 2  # frames shown at each end of a run; languages differ on which end is the innermost
 _SHORTEST_REPEAT = 5
 
@@ -62,5 +63,6 @@ def hide_repeated_failures(fold: Fold) -> None:
 def _failure(lines: list[str]) -> str | None:
     for line in map(shapes.bare, lines):
         if shapes.ALARM.search(line) and not line.startswith((" ", "\t")) and not shapes.is_authored(line):
-            return f"× the trace above with {' '.join(line.split())[:90]}"
-    return "× the same frames as above" if sum(bool(_FRAME.match(line)) for line in lines) >= 3 else None
+            return f"× the same trace as above, with {shapes.clipped(' '.join(line.split()), 90)}"
+    traced = sum(bool(_FRAME.match(line) or _EXCERPT.match(line)) for line in lines)
+    return "× the same trace as above" if traced >= 3 else None
