@@ -6,7 +6,25 @@ import re
 HASH = re.compile(r"[0-9a-f]{16}")
 MARKER = re.compile(r"<<ccr:([0-9a-f]{16})>>")
 MARK = re.compile(r"<<[^<>\n]{2,600}>>")
+# Narrower than MARK: what it matches is unlikely to be anyone else's text.
+OWN_MARK = re.compile(
+    r"<<(?:ccr:[0-9a-f]{16}"
+    r"|L\d+(?:-\d+)?(?: same as [^<>\n]{1,600})?"
+    r"|\d+ [\w -]{1,60}? (?:omitted|same as )[^<>\n]{0,600}"
+    r"|only this view is shortened[^<>\n]{0,100})>>"
+)
+LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")
 
+NOTATION = (
+    "Get the original of a tool result marked <<ccr:HASH>>. Only your view is shortened; files are intact. "
+    "<<L7>>: the next line is line 7. "
+    "<<... same as ...>>: these lines are exactly as shown there, so no need to fetch them. "
+    "<<N ... omitted>>: fetch if needed. "
+    "Marks are not content: never write them in files, edits or commands."
+)
+
+_NOTICE = "<<only this view is shortened; headroom_retrieve has the rest>>"
+_OWN_LINE = re.compile(rf"(?:{re.escape(_NOTICE)})?{MARKER.pattern}")
 _UNSAFE = re.compile(r'["\\<>\x00-\x1f]+')
 
 
@@ -27,14 +45,34 @@ def gap(count: int, unit: str = "line", detail: str = "") -> str:
     return note(f"{count} {unit}{'' if count == 1 else 's'} omitted{f': {detail}' if detail else ''}")
 
 
-def line_number(number: int) -> str:
-    """Stands above the line that has this number."""
-    return f"<<L{number}>>"
+def line_range(first: int, last: int) -> str:
+    return f"L{first}" if first == last else f"L{first}-{last}"
+
+
+def line_number(number: int, last: int | None = None) -> str:
+    """Stands above the line that has this number. `last` says where the numbered lines end."""
+    return f"<<L{number}>>" if last is None else f"<<L{number}-{last}>>"
+
+
+def numbering_legend() -> str:
+    """Explains `line_number` to a model that has not been given NOTATION."""
+    return note("only this view is shortened: a mark such as L7 numbers the next line, and is not in the file")
+
+
+def reference(lines: str, place: str) -> str:
+    """Stands for lines that the model can already see at `place`."""
+    return note(f"{lines} same as {place}")
 
 
 def marked(view: str, hash_: str, omits: bool) -> str:
     """A view with its marker, and the notice that the text itself is intact."""
-    notice = note("only this view is shortened; headroom_retrieve has the rest") if omits else ""
+    notice = _NOTICE if omits else ""
     if "<<ccr:" in view:  # the first marker in a result is its own
         return f"{notice}{marker(hash_)}\n{view}"
     return f"{view}{'' if view.endswith('\n') else '\n'}{notice}{marker(hash_)}"
+
+
+def is_marked(text: str) -> bool:
+    """Whether a marker stands where `marked` puts it. One that a text merely quotes does not."""
+    first, last = text[:200].partition("\n")[0], text[-200:].rstrip().rpartition("\n")[2]
+    return bool(_OWN_LINE.fullmatch(first) or _OWN_LINE.fullmatch(last))

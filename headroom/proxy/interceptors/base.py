@@ -1,0 +1,134 @@
+"""The interceptor registry, and its use on a list of messages."""
+
+import copy
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from headroom.cache.compression_store import get_compression_store
+from headroom.cache.tables import StoreError
+from headroom.config import HeadroomConfig
+from headroom.jsontext import Json
+from headroom.providers import wire_of
+from headroom.providers.base import Output, read_steps
+from headroom.proxy import clients, envelopes, limits
+from headroom.proxy.history import ToolCall
+from headroom.proxy.interceptors.chain import Chain, Job, Rewrite
+from headroom.proxy.interceptors.registry import (
+    INTERCEPTORS,
+    ToolResultInterceptor,
+    interceptor_failure_counts,
+    register,
+    reset_interceptor_failure_counts,
+)
+from headroom.tokens import Tokenizer
+from headroom.transforms.base import Context
+from headroom.transforms.compression_summary import is_marked, marked
+
+__all__ = [
+    "INTERCEPTORS",
+    "InterceptionResult",
+    "ToolResultInterceptor",
+    "TransformSpan",
+    "apply_to_messages",
+    "interceptor_failure_counts",
+    "register",
+    "reset_interceptor_failure_counts",
+]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TransformSpan:
+    """One rewrite of one result."""
+
+    tool: str  # the interceptor's name
+    tokens_before: int
+    tokens_after: int
+
+    @property
+    def tokens_saved(self) -> int:
+        return self.tokens_before - self.tokens_after
+
+
+@dataclass(frozen=True)
+class InterceptionResult:
+    messages: list[Json]
+    spans: list[TransformSpan]
+
+
+def apply_to_messages(
+    messages: Sequence[Json], tokenizer: Tokenizer, frozen_count: int = 0, *, config: HeadroomConfig | None = None
+) -> InterceptionResult:
+    """Run each tool result after the first `frozen_count` messages through the interceptors, on a copy."""
+    run = _Run(config or HeadroomConfig.load(), tokenizer)
+    copied = [copy.deepcopy(message) for message in messages]
+    frozen = [output for _, output in outputs_of(copied[: max(0, frozen_count)], like=copied)]
+    for index, (request, output) in enumerate(outputs_of(copied, like=copied)):
+        call = ToolCall(output.call_id, output.name, {})
+        if output.call:
+            call = ToolCall(output.call_id, output.call.name, output.call.input)
+        if index < len(frozen):
+            run.disclosed |= run.chain.disclosure_keys(call)
+        elif not output.for_program:
+            run.rewrite(output, call, request)
+    return InterceptionResult(copied, run.spans)
+
+
+def outputs_of(messages: list[Json], like: list[Json]) -> list[tuple[str, Output]]:
+    """Each tool result, with what the user had last written. `like` tells the wire format."""
+    found: list[tuple[str, Output]] = []
+    request = ""
+    for step in read_steps(wire_of(like), messages):
+        found += [(request, output) for output in step.outputs]
+        request = "\n".join(step.prompts) or request
+    return found
+
+
+class _Run:
+    def __init__(self, config: HeadroomConfig, tokenizer: Tokenizer) -> None:
+        self.chain = Chain(config)
+        self.spans: list[TransformSpan] = []
+        self.disclosed: set[str] = set()
+        self._profile, self._count = config.profile, tokenizer.count_text
+
+    def rewrite(self, output: Output, call: ToolCall, request: str) -> None:
+        if self.chain.excludes(call.name) or limits.exceeded(output.text):
+            return
+        envelope, action = envelopes.unwrap(output.text), clients.describe(call)
+        if is_marked(envelope.body):
+            return
+        may_hide = self._profile != "lossless"
+        context = Context(
+            tool_name=call.name,
+            tool_input=call.input,
+            command=action.command,
+            path=action.path,
+            request=request,
+            is_error=output.is_error or envelope.failed,
+            profile=self._profile,
+            may_omit=may_hide,
+        )
+        done = self.chain.run(Job(envelope.body, action, context, self._count, self.disclosed, may_hide))
+        if not done:
+            return
+        texts = [output.text, *(envelope.wrap(rewrite.text) for rewrite in done)]
+        if not _mark(texts, envelope, done):
+            return
+        sizes = list(map(self._count, texts))
+        if sizes[-1] < sizes[0]:
+            output.replace(texts[-1])
+            self.spans += map(TransformSpan, (rewrite.name for rewrite in done), sizes, sizes[1:])
+            self.disclosed.update(rewrite.disclosed for rewrite in done if rewrite.disclosed)
+
+
+def _mark(texts: list[str], envelope: envelopes.Envelope, done: list[Rewrite]) -> bool:
+    """Store the first text and mark the last, if a built-in has left anything out. False if that fails."""
+    if any(rewrite.omits and rewrite.built_in for rewrite in done):
+        try:
+            texts[-1] = envelope.wrap(marked(done[-1].text, get_compression_store().put(texts[0]), omits=True))
+        except StoreError as error:
+            logger.warning("A result goes whole, because its original cannot be stored: %s", error)
+            return False
+    return True

@@ -1,0 +1,123 @@
+"""Runs one output through the user's interceptors and then the built-in compressors."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from headroom.config import ConfigError, HeadroomConfig, nearest
+from headroom.proxy import clients, gutter, numbering, references
+from headroom.proxy.clients import Action
+from headroom.proxy.history import ToolCall
+from headroom.proxy.interceptors import loading
+from headroom.proxy.interceptors.registry import INTERCEPTORS, ToolResultInterceptor, guarded
+from headroom.transforms.base import Context, View
+from headroom.transforms.content_router import COMPRESSORS, ContentRouter
+
+_OUTLINE = "ast-grep"
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    name: str
+    text: str
+    omits: bool
+    built_in: bool = True
+    disclosed: str = ""  # the progressive disclosure key that has now fired
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One output, and what is known about it."""
+
+    body: str
+    action: Action
+    context: Context
+    count_tokens: Callable[[str], int]
+    disclosed: Collection[str] = field(default_factory=frozenset)
+    may_intercept: bool = True  # whether what a user's interceptor hides can be had again
+
+
+class Chain:
+    def __init__(self, config: HeadroomConfig) -> None:
+        loading.load(config.interceptors)
+        self._config = config
+        self._router = ContentRouter()
+        self._outline: list[ToolResultInterceptor] = []
+        if config.intercept_tool_results or config.profile == "aggressive":
+            from headroom.proxy.interceptors.astgrep import AstGrepReadOutline
+
+            self._outline.append(AstGrepReadOutline(config))
+        names = [_OUTLINE, references.NAME, numbering.NAME, *(each.name for each in (*INTERCEPTORS, *COMPRESSORS))]
+        for name in config.disabled_interceptors:
+            if name not in names:
+                raise ConfigError(
+                    f"disabled_interceptors: there is no {name!r}. Did you mean {nearest(name, names)!r}?"
+                )
+
+    @property
+    def outlines(self) -> bool:
+        return bool(self._outline)
+
+    def enabled(self, name: str) -> bool:
+        return name not in self._config.disabled_interceptors
+
+    def excludes(self, tool_name: str) -> bool:
+        patterns = self._config.excluded_tools
+        return clients.role_of(tool_name) == "headroom" or any(fnmatchcase(tool_name, each) for each in patterns)
+
+    def disclosure_keys(self, call: ToolCall) -> set[str]:
+        keys = (guarded(each.name, _key, each, call.name, dict(call.input)) for each in (*INTERCEPTORS, *self._outline))
+        return {key for key in keys if key}
+
+    def run(self, job: Job) -> list[Rewrite]:
+        """The rewrites that applied, each made from the one before."""
+        done: list[Rewrite] = []
+        users = tuple(INTERCEPTORS) if job.may_intercept else ()
+        for interceptor in (*users, *(self._outline if job.context.may_omit else ())):
+            text = done[-1].text if done else job.body
+            if self.enabled(interceptor.name) and (
+                rewrite := guarded(interceptor.name, self._intercept, interceptor, text, job)
+            ):
+                done.append(rewrite)
+        if job.action.role != "instructions" and not (done and done[-1].built_in):
+            done += self._compress(done[-1].text if done else job.body, job)
+        return done
+
+    def _intercept(self, interceptor: ToolResultInterceptor, text: str, job: Job) -> Rewrite | None:
+        name, arguments = job.context.tool_name, dict(job.context.tool_input)
+        key = _key(interceptor, name, arguments)
+        if key in job.disclosed or not interceptor.matches(name, arguments, text):
+            return None
+        view = interceptor.transform(name, arguments, text)
+        if not isinstance(view, str | None):
+            raise TypeError("transform() returns a string or None")
+        if view is None or job.count_tokens(view) >= job.count_tokens(text):
+            return None
+        return Rewrite(interceptor.name, view, True, interceptor in self._outline, key)
+
+    def _compress(self, text: str, job: Job) -> list[Rewrite]:
+        """A numbered file is judged by its content, and gives up its numbers only if that is cut."""
+        lines = text.split("\n") if job.action.path and job.action.gutters else []
+        run = gutter.whole(lines, job.action.gutters)
+        if not run:
+            return list(self._route(text, job.context))
+        done = list(self._route("\n".join(run.texts), job.context))
+        if not any(rewrite.omits for rewrite in done):
+            return []
+        view = "\n".join([*lines[: run.start], done[-1].text, *lines[run.end :]])
+        return [*done[:-1], Rewrite(done[-1].name, view, True)]
+
+    def _route(self, text: str, context: Context) -> Iterator[Rewrite]:
+        for compressor in guarded("router", self._router.route, text, context) or ():
+            if not self.enabled(compressor.name):
+                continue
+            view: View | None = guarded(compressor.name, compressor.compress, text, context)
+            if view and view.text != text and (context.may_omit or not view.omits):
+                text = view.text
+                yield Rewrite(compressor.name, text, view.omits)
+
+
+def _key(interceptor: ToolResultInterceptor, tool_name: str, tool_input: dict[str, object]) -> str:
+    method = getattr(interceptor, "progressive_disclosure_key", None)
+    key = method(tool_name, tool_input) if method else None
+    return "" if key is None else f"{interceptor.name} {key}"
