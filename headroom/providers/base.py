@@ -17,8 +17,9 @@ class Part:
     kind: Literal["text", "reasoning", "call", "other"]
     raw: Json
     id: str = ""  # made by the provider: a call's id, or the signature of reasoning
+    item_id: str = ""  # another name that the provider gave the part
     text: str = ""
-    name: str = ""
+    name: str = ""  # a call's tool, or the type of an "other" part
     arguments: Json | str = ""
     signed: bool = False  # whether it carries opaque reasoning
     for_program: bool = False  # a call whose result goes to code, not to the model
@@ -76,6 +77,8 @@ class Traits:
     no_splice: str = ""  # we could not hide a call, so the model must not have our tool
     no_retrieval: str = ""  # the model cannot choose our tool on this turn
     clears: bool = False  # the provider may drop earlier results
+    program_tools: frozenset[str] = frozenset()  # tools whose results are read by code
+    stored: bool = False  # the server keeps the reply, so the next request may name it and send no history
     previous_reply: str = ""  # the id of the reply after which the server holds the history
 
 
@@ -98,12 +101,28 @@ class Round:
     hidden: list[Part] = field(default_factory=list)  # the calls among them that the client was not shown
     id: str = ""
     usage: Usage = Usage()
-    finished: bool = False  # its closing event came, and no error
+    finished: bool = False  # its closing event came
+    failed: bool = False  # the client has been passed an error event
     cut: bool = False  # the model was stopped, by a token limit or a filter
+
+    @property
+    def shown(self) -> list[Part]:
+        return [part for part in self.parts if not any(part is hidden for hidden in self.hidden)]
+
+    def add(self, part: Part, screen: "Screen") -> bool:
+        """Take in a complete part. Returns whether the client may see it."""
+        self.parts.append(part)
+        hidden = part.kind == "call" and screen.hides(part)
+        self.hidden += [part] if hidden else []
+        return not hidden
 
 
 class Screen(Protocol):
     """Decides which calls the client may see."""
+
+    @property
+    def tool_name(self) -> str:
+        """The tool that the client did not declare, if there is one."""
 
     def holds(self, name: str) -> bool:
         """Whether a call to this tool must be complete before any of it is passed on."""
@@ -134,11 +153,11 @@ class Splice(Protocol):
         """Take in a round that was not streamed."""
 
     def whole(self) -> Json:
-        """The reply to a request that does not stream."""
+        """The reply to a request that does not stream: the last round itself, if nothing in it must change."""
 
 
 class Wire(Protocol):
-    """One API's shapes. A method that changes a request does so in place."""
+    """One API's shapes. A method may change a request and its lists, but never an item or a part that it is given."""
 
     name: str
     keepalive: bytes  # what a stream may carry while there is nothing to say
@@ -162,16 +181,18 @@ class Wire(Protocol):
 
     def undeclare(self, request: Json, name: str) -> None: ...
 
-    def turn(self, parts: Sequence[Part], request: Json) -> list[Json]:
+    def turn(self, parts: Sequence[Part], request: Json, with_reasoning: bool = True) -> list[Json]:
         """The history items for a model's turn."""
+
+    def text(self, text: str) -> Part: ...
 
     def result(self, call: Part, text: str, is_error: bool) -> Json: ...
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         """Merge results, by the position of their calls, into the items that follow a turn."""
 
-    def carry_cache_marks(self, old: Sequence[Json], new: Sequence[Json]) -> None:
-        """Put the client's cache breakpoints on the items that take the place of its own."""
+    def carry_over(self, old: Sequence[Json], new: list[Json]) -> None:
+        """Put what the client added to its copy of a turn, such as a cache breakpoint, on the turn's replacement."""
 
     def extend(self, request: Json, items: list[Json]) -> None:
         """Append a hidden round."""
@@ -182,23 +203,23 @@ class Wire(Protocol):
         """The body of an error response."""
 
 
-def read_steps(wire: Wire, items: Sequence[Json]) -> list[Step]:
-    """A history as steps, with each result paired to its call."""
+def read_steps(wire: Wire, items: Sequence[Json], pending: Sequence[Part] = ()) -> list[Step]:
+    """A history as steps, with each result paired to its call. `pending` are calls that only the server holds."""
     steps: list[Step] = []
-    calls: dict[str, Part] = {}
-    unnamed: list[Part] = []
+    calls = {call.id: call for call in pending}
+    latest: list[Part] = []
     for from_model, run in groupby(items, wire.from_model):
         step = Step(from_model, list(run))
         for item in step.items:
             wire.read(item, step)
         if from_model:
-            unnamed = [part for part in step.parts if part.kind == "call"]
-            calls.update((call.id, call) for call in unnamed if call.id)
-        repeated = len({call.id for call in unnamed}) < len(unnamed)
+            latest = [part for part in step.parts if part.kind == "call"]
+            calls.update((call.id, call) for call in latest if call.id)
+        repeated = len({call.id for call in latest}) < len(latest)
         for output in step.outputs:
             output.call = None if repeated else calls.get(output.call_id)
             if output.call is None:
-                output.call = _take(unnamed, output)
+                output.call = _take(latest, output)
         steps.append(step)
     return steps
 
@@ -217,7 +238,19 @@ def texts(holder: Json, slot: str, kinds: Sequence[str] = ("text",)) -> Iterator
     if isinstance(content, str):
         yield holder, slot
     elif isinstance(content, list):
-        yield from ((part, "text") for part in content if part.get("type") in kinds and "text" in part)
+        for part in objects(content):
+            if part.get("type") in kinds and isinstance(part.get("text"), str):
+                yield part, "text"
+
+
+def objects(value: object) -> list[Json]:
+    """The objects in a field that should be a list of them."""
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
+
+
+def field_of(value: object, name: str) -> Any:
+    """A field of what should be an object."""
+    return value.get(name) if isinstance(value, dict) else None
 
 
 def merge_results(entries: list[Json], results: Mapping[int, Json], is_result: Sequence[bool]) -> None:
@@ -229,10 +262,11 @@ def merge_results(entries: list[Json], results: Mapping[int, Json], is_result: S
         entries.insert((places[theirs] if theirs < len(places) else end) + inserted, result)
 
 
-def error_of(body: bytes) -> Any:
-    """The "error" field of an error response, if it has one."""
+def error_in(wire: Wire, status: int, body: bytes) -> Json:
+    """The "error" object of an error response, or one made for a response that has none."""
     try:
-        parsed = jsontext.loads(body)
+        error = field_of(jsontext.loads(body), "error")
     except ValueError:
-        return None
-    return parsed.get("error") if isinstance(parsed, dict) and isinstance(parsed.get("error"), dict) else None
+        error = None
+    made: Json = wire.error(status, f"The provider answered with status {status}.")["error"]
+    return error if isinstance(error, dict) else made

@@ -1,0 +1,130 @@
+"""A table in a diskcache folder, safe for several threads and processes."""
+
+import contextlib
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import diskcache
+from diskcache.core import DBNAME, MODE_RAW
+
+from headroom.cache.tables import LIFETIME_S, StoreError, make_private
+
+logger = logging.getLogger(__name__)
+
+_WAIT_S = 1.0
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
+    """Never pickles, and keeps every value in the database, where it is written atomically."""
+
+    def store(self, value: bytes, read: bool, key: object = None) -> tuple[int, int, None, bytes]:
+        return 0, MODE_RAW, None, value
+
+    def fetch(self, mode: int, filename: str | None, value: object, read: bool) -> bytes:
+        if mode != MODE_RAW or not isinstance(value, bytes):
+            raise OSError("not written by Headroom")  # diskcache reports a miss
+        return value
+
+    def remove(self, file_path: str) -> None:
+        """A row that names a file was not written by Headroom."""
+
+
+class DiskTable:
+    def __init__(self, folder: Path, size_limit: int | None) -> None:
+        self._file = folder / DBNAME
+        self._settings: dict[str, Any] = {"sqlite_mmap_size": 0, "sqlite_cache_size": 256}
+        if size_limit is None:  # nothing can refill it, so it must also survive a power cut
+            self._settings |= {"eviction_policy": "none", "sqlite_synchronous": 2}
+        else:
+            self._settings |= {"eviction_policy": "least-recently-used", "size_limit": size_limit}
+        self._cache: diskcache.Cache | None = None
+        self._inode = 0
+        self._opening = threading.Lock()
+        self._writing = threading.Lock()  # SQLite's own wait for a lock sleeps for milliseconds
+
+    def get(self, keys: Collection[str]) -> dict[str, bytes]:
+        try:
+            with self._errors():
+                cache = self._open()
+                return {key: value for key in keys if (value := cache.get(key)) is not None}
+        except StoreError:
+            with self._errors():
+                return self._get_without_writing(keys)
+
+    def add(self, entries: Mapping[str, bytes]) -> dict[str, bytes]:
+        with self._transaction() as cache:
+            taken = {key: value for key in entries if (value := cache.get(key)) is not None}
+            for key in entries.keys() - taken.keys():
+                cache.set(key, entries[key], expire=LIFETIME_S)
+            return taken
+
+    def put(self, entries: Mapping[str, bytes]) -> None:
+        with self._transaction() as cache:
+            for key, value in entries.items():
+                cache.set(key, value, expire=LIFETIME_S)
+
+    def touch(self, keys: Collection[str]) -> None:
+        with self._transaction() as cache:
+            for key in keys:
+                cache.touch(key, expire=LIFETIME_S)
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[diskcache.Cache]:
+        if not self._writing.acquire(timeout=3 * _WAIT_S):
+            raise StoreError(f"{self._file} is busy")
+        try:
+            with self._errors():
+                cache = self._open()
+                with cache.transact():
+                    yield cache
+        finally:
+            self._writing.release()
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except diskcache.Timeout:
+            raise StoreError(f"{self._file} is locked or read-only") from None
+        except (sqlite3.Error, OSError) as error:
+            # SQLite rolls back by itself on a full disk; diskcache's own rollback then fails and hides the cause.
+            cause = error.__context__ if isinstance(error.__context__, sqlite3.Error) else error
+            if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+                self._set_aside()
+            raise StoreError(f"{self._file}: {cause}") from None
+
+    def _open(self) -> diskcache.Cache:
+        with self._opening:
+            if self._cache is not None and not (self._file.exists() and self._file.stat().st_ino == self._inode):
+                logger.warning("Headroom's store was removed: %s. Conversations that used it may reset.", self._file)
+                self._cache = None
+            if self._cache is None:
+                make_private(self._file.parent)
+                self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
+                with contextlib.closing(sqlite3.connect(self._file, timeout=_WAIT_S)) as probe:
+                    probe.execute("BEGIN IMMEDIATE")  # diskcache would wait a minute for a lock
+                self._cache = diskcache.Cache(self._file.parent, _WAIT_S, _BytesOnly, **self._settings)
+                self._inode = self._file.stat().st_ino
+            return self._cache
+
+    def _get_without_writing(self, keys: Collection[str]) -> dict[str, bytes]:
+        """diskcache writes when it opens, but a full, locked or read-only store still holds past decisions."""
+        if not self._file.exists() or not self._file.stat().st_size:
+            return {}
+        mode = "mode=ro" if self._file.with_name(f"{DBNAME}-wal").exists() else "immutable=1"
+        query = "SELECT key, value FROM Cache WHERE key = ? AND raw = 1 AND mode = ? AND typeof(value) = 'blob'"
+        with contextlib.closing(sqlite3.connect(f"{self._file.as_uri()}?{mode}", _WAIT_S, uri=True)) as database:
+            return dict(row for key in keys for row in database.execute(query, (key, MODE_RAW)))
+
+    def _set_aside(self) -> None:
+        folder = self._file.parent
+        with self._opening, contextlib.suppress(OSError):
+            self._cache = None
+            kept = folder.rename(folder.with_name(f"{folder.name}.damaged-{time.time_ns()}"))
+            logger.warning("Headroom's store was damaged, and is kept as %s. Conversations that used it reset.", kept)

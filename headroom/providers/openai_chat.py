@@ -1,0 +1,323 @@
+"""OpenAI Chat Completions, and the servers that follow it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+
+from headroom import jsontext
+from headroom.jsontext import Json
+from headroom.providers import sse
+from headroom.providers.base import (
+    Output,
+    Part,
+    Round,
+    Screen,
+    Step,
+    Traits,
+    Usage,
+    error_in,
+    field_of,
+    merge_results,
+    objects,
+    texts,
+)
+from headroom.providers.gate import Gate
+
+_CACHE_MARKS = ("cache_control", "copilot_cache_control", "prompt_cache_breakpoint")
+_LABELS = ("role", "id", "type", "format", "index")  # servers repeat these in every fragment
+
+
+def openai_error(status: int, message: str) -> Json:
+    kind = "invalid_request_error" if status == 400 else "server_error"
+    code = "rate_limit_exceeded" if status == 429 else kind
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+
+def openai_usage(total: int | None, details: object, output: int | None) -> Usage:
+    """OpenAI's input count includes the cached tokens."""
+    read, written = field_of(details, "cached_tokens") or 0, field_of(details, "cache_write_tokens") or 0
+    return Usage(input=max(0, (total or 0) - read - written), cache_read=read, cache_write=written, output=output or 0)
+
+
+def _body(entry: Json) -> Json:
+    """What a tool or a call holds under the name of its type."""
+    body = entry.get(entry.get("type") or "function")
+    return body if isinstance(body, dict) else {}
+
+
+def _call(call: Json) -> Part:
+    body = _body(call)
+    arguments = body.get("arguments") or body.get("input") or ""
+    signed = bool(call.get("extra_content"))  # where Gemini's thought signature travels
+    return Part("call", call, call.get("id") or "", name=body.get("name") or "", arguments=arguments, signed=signed)
+
+
+def _reasoning(message: Json) -> Json:
+    return {
+        key: value for key, value in message.items() if key.startswith(("reasoning", "thinking")) and value is not None
+    }
+
+
+def _parts(message: Json) -> Iterator[Part]:
+    if reasoning := _reasoning(message):
+        details = objects(reasoning.get("reasoning_details")) + objects(reasoning.get("thinking_blocks"))
+        opaque = [reasoning.get("reasoning_opaque"), *(each.get("data") or each.get("signature") for each in details)]
+        signature = next(filter(None, reversed(opaque)), "")
+        yield Part("reasoning", reasoning, str(signature), signed=bool(signature))
+    if text := "".join(holder[slot] for holder, slot in texts(message, "content")):
+        yield Part("text", {"content": text}, text=text)
+    if message.get("refusal"):
+        yield Part("other", {"refusal": message["refusal"]}, name="refusal")
+    yield from map(_call, objects(message.get("tool_calls")))
+
+
+def _readable(call: Part) -> Json:
+    """Some servers refuse a history in which a call's arguments are not JSON."""
+    if "function" not in call.raw or not isinstance(call.arguments, str):
+        return call.raw
+    try:
+        jsontext.loads(call.arguments)
+    except ValueError:
+        return {**call.raw, "function": {**call.raw["function"], "arguments": jsontext.dumps(call.input)}}
+    return call.raw
+
+
+class OpenAIChat:
+    name = "openai-chat"
+    keepalive = b": waiting\n\n"
+
+    def items(self, request: Json) -> list[Json]:
+        messages: list[Json] = request["messages"]
+        return messages
+
+    def from_model(self, item: Json) -> bool:
+        return item.get("role") == "assistant"
+
+    def read(self, item: Json, step: Step) -> None:
+        if step.from_model:
+            step.parts += _parts(item)
+        elif item.get("role") in ("tool", "function"):
+            call_id, name = str(item.get("tool_call_id") or ""), str(item.get("name") or "")
+            step.outputs += [Output(*place, call_id, name) for place in texts(item, "content")]
+        elif item.get("role") == "user":
+            step.prompts += [holder[slot] for holder, slot in texts(item, "content")]
+
+    def traits(self, request: Json) -> Traits:
+        return Traits(
+            has_tools=bool(request.get("tools")),
+            no_splice="it asks for several choices" if request.get("n") not in (None, 1) else "",
+            no_retrieval="the tool choice is forced" if request.get("tool_choice") not in (None, "auto") else "",
+            clears=bool(request.get("transforms") or request.get("truncate_prompt_tokens")),
+        )
+
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
+    def tool_names(self, request: Json) -> Iterator[str]:
+        return (str(_body(tool).get("name")) for tool in objects(request.get("tools")))
+
+    def declare(self, request: Json, tool: Json) -> None:
+        request["tools"] = [*(request.get("tools") or []), tool]
+
+    def undeclare(self, request: Json, name: str) -> None:
+        removed = next(tool for tool in request["tools"] if _body(tool).get("name") == name)
+        request["tools"] = [tool for tool in request["tools"] if tool is not removed]
+        request["tools"][-1] = request["tools"][-1] | _marks(removed)
+
+    def turn(self, parts: Sequence[Part], request: Json, with_reasoning: bool = True) -> list[Json]:
+        text = "".join(part.text for part in parts)
+        calls = [_readable(part) for part in parts if part.kind == "call"]
+        message: Json = {"role": "assistant", "content": text or (None if calls else "")}
+        for part in parts:
+            if part.kind == "other" or (part.kind == "reasoning" and with_reasoning):
+                message |= part.raw
+        return [message | ({"tool_calls": calls} if calls else {})] if parts else []
+
+    def text(self, text: str) -> Part:
+        return Part("text", {"content": text}, text=text)
+
+    def result(self, call: Part, text: str, is_error: bool) -> Json:
+        return {"role": "tool", "tool_call_id": call.id, "content": text}
+
+    def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
+        merge_results(items, results, list(takewhile(bool, (item.get("role") == "tool" for item in items))))
+
+    def carry_over(self, old: Sequence[Json], new: list[Json]) -> None:
+        for message in old:
+            last = new[-1] = new[-1] | _marks(message)
+            inner = {key: mark for part in objects(message.get("content")) for key, mark in _marks(part).items()}
+            if inner and isinstance(last["content"], str):
+                last["content"] = [{"type": "text", "text": last["content"], **inner}]
+            else:
+                last |= inner
+
+    def extend(self, request: Json, items: list[Json]) -> None:
+        self.items(request).extend(items)
+
+    def splice(self, screen: Screen) -> "_Splice":
+        return _Splice(screen)
+
+    def error(self, status: int, message: str) -> Json:
+        return openai_error(status, message)
+
+
+def _marks(entry: Json) -> Json:
+    return {key: entry[key] for key in _CACHE_MARKS if entry.get(key)}
+
+
+def _accumulate(whole: Json, fragment: Json) -> None:
+    for key, value in fragment.items():
+        known = whole.get(key)
+        if isinstance(value, dict):
+            _accumulate(whole.setdefault(key, {}), value)
+        elif isinstance(value, list):
+            whole[key] = entries = known or []
+            for entry in value:
+                if entries and _continues(entries[-1], entry):
+                    _accumulate(entries[-1], entry)
+                else:
+                    entries.append(dict(entry) if isinstance(entry, dict) else entry)
+        elif isinstance(value, str) and isinstance(known, str):
+            repeated = key in _LABELS or (key == "name" and value == known)
+            whole[key] = (known or value) if repeated else known + value
+        elif value is not None:
+            whole[key] = value
+
+
+def _continues(entry: object, fragment: object) -> bool:
+    """Whether a fragment is more of the same piece of reasoning."""
+    same = all(field_of(entry, key) == field_of(fragment, key) for key in ("type", "index"))
+    return (
+        same and field_of(entry, "type") is not None and not (field_of(entry, "data") or field_of(entry, "signature"))
+    )
+
+
+class _Splice:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._gate: Gate[Json] = Gate()
+        self._earlier: list[Round] = []
+        self._head: Json = {}  # what every chunk repeats
+        self._details_before = 0
+        self._start_round()
+
+    def _start_round(self) -> None:
+        self.round = Round()
+        self._message: Json = {}
+        self._calls: list[Json] = []
+        self._slots: dict[object, int] = {}  # from the provider's index to a place in _calls
+        self._closing: list[bytes] = []
+        self._reply: Json = {}
+
+    def next_round(self) -> None:
+        self._earlier.append(self.round)
+        details = objects(self._message.get("reasoning_details"))
+        self._details_before += max((each.get("index", 0) + 1 for each in details), default=0)
+        self._gate.next_round()
+        self._start_round()
+
+    def feed(self, event: sse.Event) -> Iterable[bytes]:
+        chunk = event.json
+        choice = next(iter(objects(chunk.get("choices"))), {})
+        if chunk.get("error") or choice.get("finish_reason") == "error":
+            self.round.failed = True
+            return [event.raw]
+        self._note(chunk, choice)
+        if event.data == b"[DONE]" or (not choice and chunk.get("usage")):
+            self.round.finished |= event.data == b"[DONE]"
+            self._closing.append(self._encode(chunk, event))
+            return []
+        return self._delta(event, choice) if choice else [self._encode(chunk, event)]
+
+    def _note(self, chunk: Json, choice: Json) -> None:
+        self.round.id = self.round.id or chunk.get("id") or ""
+        if not self._head.get("id"):
+            self._head = {key: chunk[key] for key in ("id", "object", "created", "model") if key in chunk}
+        self.round.finished |= bool(choice.get("finish_reason"))
+        self.round.cut |= choice.get("finish_reason") in ("length", "content_filter")
+        if usage := chunk.get("usage"):
+            details = usage.get("prompt_tokens_details")
+            self.round.usage = openai_usage(usage.get("prompt_tokens"), details, usage.get("completion_tokens"))
+
+    def _delta(self, event: sse.Event, choice: Json) -> list[bytes]:
+        original = choice.get("delta") or {}
+        delta = {key: value for key, value in original.items() if key != "tool_calls"}
+        _accumulate(self._message, delta)
+        for fragment in objects(original.get("tool_calls")):
+            self._fragment(fragment)
+        if self._earlier:
+            self._continue_client_message(delta)
+        delta |= self._released()
+        chunk = event.json
+        if choice.get("finish_reason") or self._closing:
+            if not any(delta.values()):
+                self._closing.append(self._encode({**chunk, "choices": [{**choice, "delta": {}}]}, event))
+                return []
+            self._closing.append(self._encode({**chunk, "choices": [{**choice, "delta": {}, "logprobs": None}]}, event))
+            chunk = {key: value for key, value in chunk.items() if key != "usage"}
+            choice = {**choice, "finish_reason": None}
+        elif original.get("tool_calls") and not any(delta.values()):
+            return []
+        elif not self._earlier and delta == {k: v for k, v in original.items() if k != "tool_calls" or v}:
+            return [event.raw]
+        return [self._encode({**chunk, "choices": [{**choice, "delta": delta}]}, event)]
+
+    def _continue_client_message(self, delta: Json) -> None:
+        """Clients join strings, and list entries that have the same index."""
+        delta.pop("role", None)
+        if details := objects(delta.get("reasoning_details")):
+            delta["reasoning_details"] = [
+                {**each, "index": each["index"] + self._details_before} if "index" in each else each for each in details
+            ]
+
+    def _fragment(self, fragment: Json) -> None:
+        slot = self._slots.get(fragment.get("index"))
+        # Some servers give every call index 0, or none.
+        if slot is None or (fragment.get("id") or None) not in (None, self._calls[slot].get("id", fragment.get("id"))):
+            slot = self._slots[fragment.get("index")] = len(self._calls)
+            self._calls.append({"type": fragment.get("type") or "function"})
+            if self._screen.holds(_body(fragment).get("name") or ""):
+                self._gate.hold(slot)
+        _accumulate(self._calls[slot], {key: value for key, value in fragment.items() if key != "index"})
+        self._gate.add(slot, fragment)
+
+    def _released(self) -> Json:
+        calls = [{**fragment, "index": index} for index, fragment in self._gate.drain()]
+        return {"tool_calls": calls} if calls else {}
+
+    def _encode(self, chunk: Json, event: sse.Event) -> bytes:
+        if chunk.get("id") and self._earlier:
+            chunk = {**chunk, "id": self._head.get("id", chunk["id"])}
+        return event.raw if chunk == event.json else sse.data(chunk)
+
+    def end_round(self) -> Iterable[bytes]:
+        self.round.parts += _parts(self._message)
+        for slot, call in enumerate(self._calls if self.round.finished else []):
+            self._gate.release(slot, self.round.add(_call(call), self._screen))
+        for index, fragment in self._gate.abandon():
+            choice = {"index": 0, "delta": {"tool_calls": [{**fragment, "index": index}]}, "finish_reason": None}
+            yield sse.data({**self._head, "choices": [choice]})
+
+    def close(self) -> Iterable[bytes]:
+        return self._closing
+
+    def fail(self, status: int, body: bytes) -> bytes:
+        return sse.data({"error": error_in(OpenAIChat(), status, body)})
+
+    def feed_whole(self, reply: Json) -> None:
+        self._reply = reply
+        choice = next(iter(objects(reply.get("choices"))), {})
+        self._note(reply, choice)
+        self.round.finished = bool(choice)
+        for part in _parts(choice.get("message") or {}):
+            self.round.add(part, self._screen)
+
+    def whole(self) -> Json:
+        if not self.round.finished or (not self._earlier and not self.round.hidden):
+            return self._reply
+        choice = self._reply["choices"][0]
+        shown = [part for each in [*self._earlier, self.round] for part in each.shown]
+        message = {key: value for key, value in choice["message"].items() if key != "tool_calls"}
+        message["content"] = "".join(part.text for part in shown) or message.get("content")
+        if calls := [part.raw for part in shown if part.kind == "call"]:
+            message["tool_calls"] = calls
+        return {**self._reply, "choices": [{**choice, "message": message}]}

@@ -1,0 +1,281 @@
+"""OpenAI Responses."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from headroom.jsontext import Json
+from headroom.providers import sse
+from headroom.providers.base import (
+    Output,
+    Part,
+    Round,
+    Screen,
+    Step,
+    Traits,
+    error_in,
+    field_of,
+    merge_results,
+    objects,
+    texts,
+)
+from headroom.providers.gate import Gate
+from headroom.providers.openai_chat import openai_error, openai_usage
+
+# Calls that the client runs and that we can answer in its place, with the field that holds their arguments.
+_CALLS = {
+    "function_call": "arguments",
+    "custom_tool_call": "input",
+    "shell_call": "action",
+    "local_shell_call": "action",
+    "apply_patch_call": "operation",
+}
+_OUTPUTS = {f"{kind}_output" for kind in _CALLS}
+_ALSO_FROM_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request", "program")
+_TEXT = ("input_text", "output_text", "text")
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def _kind(item: Json) -> str:
+    return str(item.get("type") or ("message" if "role" in item else "item_reference"))
+
+
+def _part(item: Json) -> Part:
+    kind, item_id = _kind(item), item.get("id") or ""
+    if kind == "message":
+        text = "".join(holder[slot] for holder, slot in texts(item, "content", _TEXT))
+        return Part("text", item, item_id=item_id, text=text)
+    if kind == "reasoning":
+        return Part("reasoning", item, item.get("encrypted_content") or item_id, item_id, signed=True)
+    hosted = str(field_of(item.get("environment"), "type")).startswith("container")
+    if kind in _CALLS and not hosted:
+        name, arguments = item.get("name") or kind.removesuffix("_call"), item.get(_CALLS[kind]) or ""
+        for_program = field_of(item.get("caller"), "type") == "program"
+        return Part("call", item, item.get("call_id") or "", item_id, "", name, arguments, for_program=for_program)
+    if kind in ("computer_call", "mcp_approval_request") or item.get("execution") == "client":
+        return Part("call", item, item.get("call_id") or item_id, item_id, name=kind, for_program=True)
+    return Part("other", item, item_id=item_id, name=kind)
+
+
+def _tool_lists(request: Json) -> list[Json]:
+    """The objects that have a "tools" list: the request, or for some models its first input items."""
+    items = [item for item in objects(request.get("input")) if item.get("type") == "additional_tools"]
+    return [holder for holder in (request, *items) if holder.get("tools")]
+
+
+def _groups(request: Json) -> Iterator[Json]:
+    for holder in _tool_lists(request):
+        yield holder
+        yield from (tool for tool in objects(holder["tools"]) if tool.get("type") == "namespace")
+
+
+def _full_name(group: Json, tool: Json) -> str:
+    return f"{group['name']}.{tool.get('name')}" if group.get("type") == "namespace" else str(tool.get("name"))
+
+
+class OpenAIResponses:
+    name = "openai-responses"
+    keepalive = b": waiting\n\n"
+
+    def items(self, request: Json) -> list[Json]:
+        given = request.get("input")
+        if not isinstance(given, list):
+            request["input"] = [{"role": "user", "content": given}] if given else []
+        items: list[Json] = request["input"]
+        return items
+
+    def from_model(self, item: Json) -> bool:
+        kind = _kind(item)
+        if kind == "message":
+            return item.get("role") == "assistant"
+        return kind.endswith("_call") or kind in _ALSO_FROM_MODEL or item.get("execution") == "server"
+
+    def read(self, item: Json, step: Step) -> None:
+        kind = _kind(item)
+        step.compacts |= kind.startswith("compaction") and kind != "compaction_trigger"
+        if step.from_model:
+            step.parts.append(_part(item))
+        elif kind in _OUTPUTS:
+            call_id = str(item.get("call_id") or item.get("id") or "")
+            for_program = field_of(item.get("caller"), "type") == "program"
+            failed = item.get("status") == "failed"
+            places = [(*place, failed) for place in texts(item, "output", _TEXT)]
+            for chunk in objects(item.get("output")):
+                failed = bool(field_of(chunk.get("outcome"), "exit_code"))
+                places += [(chunk, slot, failed) for slot in ("stdout", "stderr") if isinstance(chunk.get(slot), str)]
+            step.outputs += [Output(holder, slot, call_id, "", bad, for_program) for holder, slot, bad in places]
+        elif item.get("role") == "user":
+            step.prompts += [holder[slot] for holder, slot in texts(item, "content", _TEXT)]
+
+    def traits(self, request: Json) -> Traits:
+        tools = [tool for group in _groups(request) for tool in objects(group.get("tools"))]
+        return Traits(
+            has_tools=bool(tools),
+            untouchable="the provider holds the history in a conversation" if request.get("conversation") else "",
+            no_splice="it runs in the background" if request.get("background") else "",
+            no_retrieval="the tool choice is forced" if request.get("tool_choice") not in (None, "auto") else "",
+            clears=request.get("truncation") == "auto",
+            program_tools=frozenset(str(tool.get("name")) for tool in tools if tool.get("output_schema")),
+            stored=request.get("store") is not False,
+            previous_reply=request.get("previous_response_id") or "",
+        )
+
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
+
+    def tool_names(self, request: Json) -> Iterator[str]:
+        return (_full_name(group, tool) for group in _groups(request) for tool in objects(group.get("tools")))
+
+    def declare(self, request: Json, tool: Json) -> None:
+        holder = next(iter(_tool_lists(request)), request)
+        holder["tools"] = [*(holder.get("tools") or []), tool]
+
+    def undeclare(self, request: Json, name: str) -> None:
+        for group in list(_groups(request)):
+            # A namespace may not be empty.
+            group["tools"] = [tool for tool in group["tools"] if _full_name(group, tool) != name] or group["tools"]
+
+    def turn(self, parts: Sequence[Part], request: Json, with_reasoning: bool = True) -> list[Json]:
+        def usable(reasoning: Part) -> bool:
+            return with_reasoning and (
+                request.get("store") is not False or bool(reasoning.raw.get("encrypted_content"))
+            )
+
+        if all(usable(part) for part in parts if part.kind == "reasoning"):
+            return [part.raw for part in parts]
+        # An item's id ties it to the reasoning before it.
+        return [
+            part.raw if part.kind == "other" else {key: value for key, value in part.raw.items() if key != "id"}
+            for part in parts
+            if part.kind != "reasoning"
+        ]
+
+    def text(self, text: str) -> Part:
+        return _part({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+
+    def result(self, call: Part, text: str, is_error: bool) -> Json:
+        kind = _kind(call.raw)
+        result: Json = {"type": f"{kind}_output", "call_id": call.id, "output": text}
+        if kind == "shell_call":
+            result["output"] = [{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]
+        return result | ({"status": "failed"} if kind == "apply_patch_call" else {})
+
+    def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
+        merge_results(items, results, [_kind(item).endswith("_call_output") for item in items])
+
+    def carry_over(self, old: Sequence[Json], new: list[Json]) -> None:
+        """Breakpoints stand on input parts only."""
+
+    def extend(self, request: Json, items: list[Json]) -> None:
+        history = self.items(request)
+        end = len(history) - (bool(history) and _kind(history[-1]) == "compaction_trigger")  # which must stay last
+        history[end:end] = items
+
+    def continue_after(self, request: Json, reply_id: str) -> None:
+        request["previous_response_id"] = reply_id
+
+    def splice(self, screen: Screen) -> "_Splice":
+        return _Splice(screen)
+
+    def error(self, status: int, message: str) -> Json:
+        return openai_error(status, message)
+
+
+class _Splice:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._gate: Gate[sse.Event] = Gate()
+        self._earlier: list[Round] = []
+        self._opened: Json = {}  # the response object that the client was first shown
+        self._sequence: int | None = None
+        self._start_round()
+
+    def _start_round(self) -> None:
+        self.round = Round()
+        self._ending: sse.Event | None = None
+        self._after_ending: list[bytes] = []
+        self._reply: Json = {}
+
+    def next_round(self) -> None:
+        self._earlier.append(self.round)
+        self._gate.next_round()
+        self._start_round()
+
+    def feed(self, event: sse.Event) -> Iterable[bytes]:
+        payload = event.json
+        kind = payload.get("type")
+        if self._ending:
+            self._after_ending.append(event.raw)
+            return []
+        if kind in _ENDINGS:
+            self._ending = event
+            self.feed_whole(payload["response"])
+            return []
+        if isinstance(payload.get("response"), dict):
+            self.round.id = self.round.id or payload["response"].get("id", "")
+            if self._earlier:
+                return []
+            self._opened = self._without_our_tool(payload["response"])
+            return [self._encode(event, response=self._opened)]
+        if isinstance(payload.get("output_index"), int):
+            self._item_event(payload["output_index"], event)
+            return [self._encode(waiting, output_index=index) for index, waiting in self._gate.drain()]
+        self.round.failed |= kind == "error"
+        return [self._encode(event)]
+
+    def _item_event(self, index: int, event: sse.Event) -> None:
+        self._gate.add(index, event)
+        if event.json["type"] == "response.output_item.added":
+            part = _part(event.json["item"])
+            if part.kind == "call" and self._screen.holds(part.name):
+                self._gate.hold(index)
+        elif event.json["type"] == "response.output_item.done":
+            self._gate.release(index, self.round.add(_part(event.json["item"]), self._screen))
+
+    def _encode(self, event: sse.Event, **changes: object) -> bytes:
+        if isinstance(number := event.json.get("sequence_number"), int):
+            changes["sequence_number"] = self._sequence = number if self._sequence is None else self._sequence + 1
+        if all(event.json[key] == value for key, value in changes.items()):
+            return event.raw
+        return sse.named(event.json | changes)
+
+    def _without_our_tool(self, response: Json) -> Json:
+        """A response repeats the request's tools."""
+        tools = objects(response.get("tools"))
+        theirs = [tool for tool in tools if tool.get("name") != self._screen.tool_name]
+        return response if len(theirs) == len(tools) else {**response, "tools": theirs}
+
+    def end_round(self) -> Iterable[bytes]:
+        return [self._encode(waiting, output_index=index) for index, waiting in self._gate.abandon()]
+
+    def close(self) -> Iterable[bytes]:
+        if self._ending is None:
+            return []
+        response = self.whole()
+        if self._earlier:
+            response = {**response, "id": self._opened.get("id", response.get("id"))}
+        return [self._encode(self._ending, response=response), *self._after_ending]
+
+    def fail(self, status: int, body: bytes) -> bytes:
+        # Codex acts on response.failed alone, and the official SDK raises only on an event with an "error" field.
+        error = error_in(OpenAIResponses(), status, body)
+        brief = {"code": error.get("code") or error.get("type") or "server_error", "message": error.get("message", "")}
+        number = (self._sequence or 0) + 1
+        response = {**self._opened, "status": "failed", "error": brief}
+        return sse.named(
+            {"type": "error", **brief, "param": None, "error": error, "sequence_number": number}
+        ) + sse.named({"type": "response.failed", "response": response, "sequence_number": number + 1})
+
+    def feed_whole(self, reply: Json) -> None:
+        self._reply = reply
+        self.round.id, self.round.finished = reply.get("id", ""), True
+        self.round.cut = reply.get("status") not in (None, "completed")
+        usage = reply.get("usage") or {}
+        details = usage.get("input_tokens_details")
+        self.round.usage = openai_usage(usage.get("input_tokens"), details, usage.get("output_tokens"))
+        for item in objects(reply.get("output"))[len(self.round.parts) :]:
+            self.round.add(_part(item), self._screen)
+
+    def whole(self) -> Json:
+        reply = self._without_our_tool(self._reply)
+        if not self._earlier and not self.round.hidden:
+            return reply
+        return {**reply, "output": [part.raw for each in [*self._earlier, self.round] for part in each.shown]}
