@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import gzip
 import hashlib
+import io
 import itertools
 import json
 import re
@@ -17,7 +18,8 @@ from tests.rig.formats import ANTHROPIC, FORMATS, GEMINI, RESPONSES
 from tests.rig.formats.base import Rejected, Usage, encode_event, require
 from tests.rig.script import MARKER, RETRIEVE, Call, Reply, Retrieve, Think
 
-_DECODERS = {"identity": bytes, "gzip": gzip.decompress, "zstd": zstd.decompress}
+_DECODERS = {"identity": lambda file: file, "gzip": gzip.open, "zstd": zstd.open}
+_MAX_BODY = 32 * 2**20
 _SIDE_PATHS = re.compile(r"(count_tokens|input_tokens|countTokens|/compact|count-tokens:rawPredict)$")
 _LOOKBACK = 20  # blocks that Anthropic searches for a cache entry, back from a breakpoint
 
@@ -85,6 +87,9 @@ class Provider:
             parts = reply if isinstance(reply, list) else [reply]
             self._replies.append(reply if isinstance(reply, Reply) else Reply(*parts))
 
+    def clear_script(self):
+        self._replies.clear()
+
     @property
     def last(self):
         return self.requests[-1]
@@ -120,7 +125,8 @@ class Provider:
         return _deliver(wire, path, request.body, whole, reply)
 
     def _read(self, wire, path, request):
-        body = json.loads(_DECODERS[request.headers.get("content-encoding", "identity")](request.raw))
+        decoder = _DECODERS[request.headers.get("content-encoding", "identity")]
+        body = json.loads(decoder(io.BytesIO(request.raw)).read(_MAX_BODY))
         body = request.body = body["request"] if _is_wrapped(path) else body.get("generateContentRequest", body)
         items = body[wire.history]
         if wire is RESPONSES:

@@ -33,13 +33,17 @@ def eventually(condition, what):
 
 
 class Proxy:
-    """`mitmdump -s headroom_addon.py`. Keywords are Headroom's settings; `scripts=()` gives a bare mitmdump."""
+    """`mitmdump -s headroom_addon.py`. `options` are mitmproxy's, and other keywords are Headroom's settings.
 
-    def __init__(self, server, folder, *, home=None, confdir=None, scripts=(ADDON,), options=(), **settings):
+    `scripts=()` gives a bare mitmdump.
+    """
+
+    def __init__(self, server, folder, *, home=None, confdir=None, scripts=(ADDON,), options=None, **settings):
         self.server = server
         self.home = home or folder / "home"
         self.confdir = confdir or folder / "mitmproxy"  # proxies that share one save making a CA
-        self.scripts, self.options, self.settings = scripts, options, settings
+        self.scripts, self.options, self.settings = scripts, options or {}, settings
+        self.launcher = []  # a command to run mitmdump under
         self.port = 0  # the system chooses at the first start, and a restart keeps it
         self.process = None
         self._lines = []
@@ -66,12 +70,9 @@ class Proxy:
     def launch(self):
         """Start the process without waiting for it."""
         command = [Path(sys.executable).with_name("mitmdump"), "--listen-host", "127.0.0.1", "-p", str(self.port)]
-        for option in (
-            f"confdir={self.confdir}",
-            f"ssl_verify_upstream_trusted_ca={self.server.ca_file}",
-            *self.options,
-        ):
-            command += ["--set", option]
+        options = {"confdir": self.confdir, "ssl_verify_upstream_trusted_ca": self.server.ca_file} | self.options
+        for name, value in options.items():
+            command += ["--set", f"{name}={value}"]
         for script in (*self.scripts, REDIRECT):
             command += ["-s", script]
         environment = {f"HEADROOM_{name.upper()}": str(value) for name, value in self.settings.items()} | {
@@ -83,7 +84,9 @@ class Proxy:
         }
         # The log goes through a pipe, so that a limit on the size of files does not silence it.
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        self.process = subprocess.Popen(command, env=environment, umask=0o022, text=True, errors="replace", **pipes)
+        self.process = subprocess.Popen(
+            [*self.launcher, *command], env=environment, umask=0o022, text=True, errors="replace", **pipes
+        )
         self._reader = threading.Thread(target=self._read, args=[self.process.stdout], daemon=True)
         self._reader.start()
 

@@ -1,6 +1,7 @@
 """A mitmproxy script that sends every connection for another machine to the stand-in provider instead.
 
 Flows keep their real host names. RIG_PORTS holds the stand-in's TLS port and its plain one.
+The script also logs what a test cannot see otherwise: the proxy's port, and the comment on each flow.
 """
 
 import asyncio
@@ -25,6 +26,11 @@ def load(loader):
 
 def running():
     logging.warning("rig: listening on %d", ctx.master.addons.get("proxyserver").listen_addrs()[0][1])
+
+
+def response(flow):
+    if flow.comment:
+        logging.info("rig: comment %s", flow.comment)
 
 
 def done():

@@ -1,6 +1,8 @@
 """What the stand-in model says in one round, and what goes wrong while it does."""
 
+import random
 import re
+import string
 import threading
 from dataclasses import dataclass, field
 
@@ -29,8 +31,9 @@ class Call:
     id: str | None = None  # None: the provider makes one
 
 
-def shell(command="./run-jobs", id=None):
-    return Call("Bash", {"command": command}, id)
+def shell(command=None, id=None):
+    """By default a program that never ran before, so that nothing Headroom has learnt applies to its output."""
+    return Call("Bash", {"command": command or f"./jobs-{''.join(random.choices(string.ascii_lowercase, k=12))}"}, id)
 
 
 class Retrieve:
@@ -40,12 +43,11 @@ class Retrieve:
         self.marker, self.id, self.arguments = marker, id, arguments
 
     def call(self, hashes):
-        if not hashes and "hash" not in self.arguments:
+        if "hash" in self.arguments:
+            return Call(RETRIEVE, self.arguments, self.id)
+        if not hashes:
             raise LookupError("the script retrieves, but the request holds no marker")
-        return Call(RETRIEVE, self.arguments if "hash" in self.arguments else self._with(hashes), self.id)
-
-    def _with(self, hashes):
-        return {"hash": hashes[self.marker], **self.arguments}
+        return Call(RETRIEVE, {"hash": hashes[self.marker], **self.arguments}, self.id)
 
 
 # Before the response's headers; after the first event of the reply, of its text, of a call; before its closing events.
@@ -62,11 +64,17 @@ class Break:
 
 
 class Pause:
-    """The reply stands still at a phase until the test calls `resume`."""
+    """The reply stands still at a phase until the test calls `resume`, or leaves the `with` block."""
 
     def __init__(self, at, then=None):
         self.at, self.then = at, then  # `then` is a way to break instead of going on
         self.reached, self.resumed = threading.Event(), threading.Event()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.resume()
 
     def wait(self):
         assert self.reached.wait(PATIENCE), f"no reply came as far as {self.at!r}"
