@@ -1,6 +1,7 @@
 """Cuts a text into the passages that a search returns whole: lines, paragraphs, stack traces, JSON objects."""
 
 import bisect
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,7 +22,7 @@ _SECTIONS = (  # outermost first; each is matched after a newline
 )
 _RULE = re.compile(r"[ +|:]{0,4}[-=─━═┌├╞+][\W_]{4,}+")
 _COLUMNS = re.compile(r"[,;\t|│]| {2,}")
-_NUMBER = re.compile(r"(?<![\w.])\d")
+_NOT_A_NAME = re.compile(r"(?<![\w.])\d|[{=]|: ")
 _LINE_BREAKS = (  # where to cut a long line, best first, and the least length of a piece
     (re.compile(r"\r|\\n"), 40),
     (re.compile(r"</(?:tr|li|p|dd|pre|item|entry|row|article|section|style|script)>"), 40),
@@ -37,6 +38,7 @@ _SCALARS = rf'(?:[^"\[\]{{}},]++|{_STRING})*+'
 _TO_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+(?:([\[{{])|[\]}}]|\Z)')
 _TO_PUNCTUATION = re.compile(_SCALARS)
 _SIXTEEN_ITEMS = re.compile(rf"(?:{_SCALARS},){{16}}")
+_SIXTEEN_FLAT_ITEMS = re.compile(rf'(?:\s*+[\[{{](?:[^"\[\]{{}}]++|{_STRING})*+[\]}}],){{16}}')
 _KEY = re.compile(r'\s*+"([^"\n]{0,80})')
 
 
@@ -67,9 +69,10 @@ class Passages:
                 self.all += self._json(document.start(), document.start(), "", -1, 0)
         self.all += self._blocks(position, len(text))
 
-    def group_of(self, passage: Passage) -> int:
-        """Equal for passages that belong together: one file's diff, one section, one large object."""
-        return max(passage.group, *self._section_starts(passage), -1)
+    def groups(self) -> list[int]:
+        """A number for each passage, equal for those that belong together: one file's diff, one large object."""
+        starts = sorted([-1, *itertools.chain(*self._sections)])
+        return [max(passage.group, starts[bisect.bisect(starts, passage.start) - 1]) for passage in self.all]
 
     def headings_of(self, passage: Passage) -> list[Span]:
         """The earlier lines that say what a passage is part of."""
@@ -106,18 +109,15 @@ class Passages:
     def _header(self, start: int, end: int) -> tuple[Span, ...]:
         """The line near a block's top that names its columns, or a first line that introduces it."""
         lines = self._text[start : min(end, start + _RECORD_CHARS)].split("\n")[:8]
-        spans: list[Span] = []
-        for line, below in zip(lines, lines[1:], strict=False):
+        found: tuple[Span, ...] = ()
+        for number, (line, below) in enumerate(itertools.pairwise(lines)):
             span, start = (start, start + len(line)), start + len(line) + 1
-            ruled = _RULE.fullmatch(below)
-            names_columns = _COLUMNS.search(line.strip()) and _COLUMNS.search(below) and not _NUMBER.search(line)
-            if not any(map(str.isalpha, line)):
-                continue
-            if ruled:
+            if _RULE.fullmatch(below) and any(map(str.isalpha, line)):
                 return (span,)
-            if not spans and (names_columns or (line is lines[0] and line.rstrip().endswith(":"))):
-                spans.append(span)
-        return tuple(spans)
+            names_columns = _columns(below) >= _columns(line) // 2 > 0 and not _NOT_A_NAME.search(line)
+            if not found and (names_columns or (number == 0 and line.rstrip().endswith(":"))):
+                found = (span,)
+        return found
 
     def _entries(self, start: int, end: int, group: int, headings: tuple[Span, ...], depth: int) -> Iterator[Passage]:
         """An entry is a line with the lines indented under it."""
@@ -136,26 +136,29 @@ class Passages:
     def _line(self, start: int, end: int, group: int, headings: tuple[Span, ...]) -> Iterator[Passage]:
         while end - start > _RECORD_CHARS and (found := _JSON_IN_LINE.search(self._text, start, start + _RUN_CHARS)):
             close = self._match_brackets(found.start(), end)
+            if close - start < self._least:
+                break
             yield from self._json(start, found.start(), "", group, 0)
             start = close
         for first, last in self._pieces(start, end):
             yield Passage(first, last, group, headings)
 
     def _pieces(self, start: int, end: int) -> Iterator[Span]:
-        text = self._text
         while end - start > _PARAGRAPH_CHARS:
-            limit = min(end, start + _RECORD_CHARS)
-            for pattern, least in _LINE_BREAKS:
-                cuts = [found.end() for found in pattern.finditer(text, start + least, limit)]
-                if cuts:
-                    break
-            least, previous = max(least, self._least), start
-            for cut in cuts or [limit]:
-                if cut - start >= least or start == previous and cut == (cuts or [limit])[-1]:
-                    yield start, cut
-                    start = cut
+            for cut in self._cuts(start, min(end, start + _RECORD_CHARS)):
+                yield start, cut
+                start = cut
         if start < end:
             yield start, end
+
+    def _cuts(self, start: int, limit: int) -> list[int]:
+        for pattern, least in _LINE_BREAKS:
+            cuts = [start]
+            while found := pattern.search(self._text, cuts[-1] + max(least, self._least), limit):
+                cuts.append(found.end())
+            if len(cuts) > 1:
+                return cuts[1:]
+        return [limit]
 
     def _match_brackets(self, start: int, limit: int) -> int:
         """Where the JSON value at `start` ends. One that was cut short ends at `limit`."""
@@ -175,7 +178,7 @@ class Passages:
         text, end, in_array = self._text, self._closes[opening], self._text[opening] == "["
         start, index = opening + 1, 0
         while start < end - 1:
-            run = _SIXTEEN_ITEMS.match(text, start, min(end, start + _PARAGRAPH_CHARS)) if in_array else None
+            run = self._sixteen_items(start, end) if in_array else None
             stop = run.end() - 1 if run else start + len(_matched(_TO_PUNCTUATION, text, start, end))
             value = stop if stop in self._closes else None
             if value is not None:
@@ -186,17 +189,23 @@ class Passages:
             yield start, stop, value, index
             start, index = stop, index + (16 if run else 1)
 
+    def _sixteen_items(self, start: int, end: int) -> re.Match[str] | None:
+        """Short items are taken many at a time: scalars always, tiny objects in a huge text."""
+        scalars = _SIXTEEN_ITEMS.match(self._text, start, min(end, start + _PARAGRAPH_CHARS))
+        return scalars or _SIXTEEN_FLAT_ITEMS.match(self._text, start, min(end, start + 8 * self._least))
+
     def _json(self, start: int, opening: int, path: str, group: int, depth: int) -> Iterator[Passage]:
         """The passages of an array or object. `start` is where its key starts."""
         text, end = self._text, self._closes[opening]
         is_item = path.endswith("]")
+        if path.count("[") == is_item:  # all that lies inside an outermost item belongs together
+            group = opening
         if end - start <= (_RECORD_CHARS if is_item else _PARAGRAPH_CHARS):
             yield Passage(start, end, group, (), path, is_item)
             return
         if depth > _MAX_DEPTH:
             yield from (Passage(first, last, group, (), path) for first, last in self._pieces(start, end))
             return
-        group = opening if is_item and path.count("[") == 1 or "[" not in path else group
         for first, last, value, index in self._members(opening):
             if value is not None and (last - first > _RUN_CHARS // 4 or text[opening] + text[value] == "[{"):
                 key = _KEY.match(text, first, value)
@@ -212,6 +221,10 @@ class Passages:
         if start == end or (end - start < _RUN_CHARS and not self._text[start:end].strip("[]{}, \t\r\n")):
             return []
         return [Passage(first, last, group, (), path) for first, last in self._pieces(start, end)]
+
+
+def _columns(line: str) -> int:
+    return sum(any(map(str.isalnum, cell)) for cell in _COLUMNS.split(line))
 
 
 def _matched(pattern: re.Pattern[str], text: str, start: int, end: int) -> str:

@@ -4,13 +4,12 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 _MAX_WORDS, _MAX_TERMS = 32, 64
-_CANDIDATES = 400  # only this many passages reach BM25
 _NEAR = 3  # passages on either side that count as context
-_GROUP_WEIGHT, _NEAR_WEIGHT = 0.6, 0.3
+_GROUP_WEIGHT, _TITLE_WEIGHT, _NEAR_WEIGHT = 0.5, 0.3, 0.2  # together no more than holding the word
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that are searched by pairs of characters
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
@@ -40,8 +39,12 @@ class Ranking:
     absent: list[str]  # the query's words that no passage holds
 
 
-def rank(passages: Sequence[str], query: str, groups: Callable[[], Sequence[int]] | None = None) -> Ranking:
-    """`groups` gives a number for each passage. A word elsewhere in a passage's group, or near it, counts a little."""
+def rank(passages: Sequence[str], query: str, groups: Sequence[int] = (), limit: int = 400) -> Ranking:
+    """The best `limit` passages; only they reach BM25.
+
+    `groups` gives a number for each passage. A word that a passage lacks counts in part where it stands elsewhere in
+    the group, in the group's first passage, or nearby.
+    """
     import numpy
 
     words = _words(query)
@@ -52,7 +55,8 @@ def rank(passages: Sequence[str], query: str, groups: Callable[[], Sequence[int]
         return Ranking([], set(), set(), absent)
 
     size = len(passages)
-    group = numpy.unique(groups(), return_inverse=True)[1] if groups else numpy.arange(size)
+    _, titles, group = numpy.unique(groups or range(size), return_index=True, return_inverse=True)
+    has_company = numpy.bincount(group)[group] > 1
     held, own, context = {}, numpy.zeros(size), numpy.zeros(size)
     for term, weight in weights.items():
         holds = held[term] = numpy.zeros(size, dtype=bool)
@@ -60,11 +64,11 @@ def rank(passages: Sequence[str], query: str, groups: Callable[[], Sequence[int]
         own += weight * _idf(size, int(holds.sum())) * holds
         in_group = numpy.bincount(group, holds)[group] > 0
         near = numpy.convolve(holds, numpy.ones(2 * _NEAR + 1))[_NEAR:-_NEAR] > 0
-        for share, around in ((_GROUP_WEIGHT, in_group), (_NEAR_WEIGHT, near)):
-            context += share * weight * _idf(size, int(around.sum())) * (around & ~holds)
+        for share, around in ((_GROUP_WEIGHT, in_group), (_TITLE_WEIGHT, holds[titles][group]), (_NEAR_WEIGHT, near)):
+            context += share * weight * _idf(size, int(around.sum())) * (around & ~holds & has_company)
 
     matching = numpy.flatnonzero(own)
-    candidates = matching[numpy.argsort(-(own + context)[matching], kind="stable")[:_CANDIDATES]].tolist()
+    candidates = matching[numpy.argsort(-(own + context)[matching], kind="stable")[:limit]].tolist()
     documents = [[term for term in weights if held[term][number]] for number in candidates]
     idf = {term: weight * _idf(size, len(index.holders(term))) for term, weight in weights.items()}
     scores = _bm25(documents, [len(passages[number]) for number in candidates], idf) + context[candidates]

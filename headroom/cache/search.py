@@ -12,7 +12,8 @@ from headroom.cache.ranking import Hit, rank
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _LABEL_TOKENS = 9  # what it costs to say where a fragment is
 _FLOOR = 0.3  # of the best score; less is not worth its tokens
-_NEIGHBOUR_SHARES = (0.62, 0.5, 0.4)  # of a hit's score, by distance
+_NEIGHBOUR_SHARE = 0.65  # of a hit's score; it falls to nothing over the next lines
+_NEIGHBOURS, _NEIGHBOUR_CHARS = 4, 600
 _REPEAT_SHARE = 0.99  # each further hit on the same words is worth less, which leaves room for the other words
 _MAX_MISSES = 12
 
@@ -45,16 +46,22 @@ def search(text: str, query: str, budget_tokens: int = 800) -> list[Fragment]:
 def find(text: str, query: str, budget_tokens: int = 800) -> Findings:
     text = _COLOUR.sub("", text)
     passages = Passages(text)
-    ranking = rank(
-        [text[p.start : p.end] + p.path.rpartition(".")[2].partition("[")[0].join("\n\n") for p in passages.all],
-        query,
-        lambda: [passages.group_of(passage) for passage in passages.all],
-    )
+    searched = [f"{text[passage.start : passage.end]}\n{_last_key(passage.path)}" for passage in passages.all]
+    ranking = rank(searched, query, passages.groups())
     chosen = _choose(text, passages, ranking.hits, budget_tokens)
     fragments = sorted(_fragments(text, passages, chosen), key=lambda fragment: -fragment.score)
     return Findings(
         fragments, len(ranking.matching - chosen.keys()), len(ranking.as_good - chosen.keys()), ranking.absent
     )
+
+
+def line_range(first: int, last: int) -> str:
+    """Spelled as headroom_retrieve's `lines` takes it."""
+    return f"line {first}" if first == last else f"lines {first}-{last}"
+
+
+def _last_key(path: str) -> str:
+    return path and path.rpartition(".")[2].partition("[")[0]
 
 
 def _values(passages: list[Passage], hits: list[Hit]) -> list[tuple[int, float]]:
@@ -64,13 +71,19 @@ def _values(passages: list[Passage], hits: list[Hit]) -> list[tuple[int, float]]
     for hit in hits:
         score = hit.score * _REPEAT_SHARE ** repeats[hit.terms]
         repeats[hit.terms] += 1
-        shares = () if passages[hit.index].stands_alone else _NEIGHBOUR_SHARES
-        for distance, share in enumerate((1, *shares)):
-            for index in (hit.index + distance, hit.index - distance):
-                if 0 <= index < len(passages) and not (distance and passages[index].stands_alone):
-                    values[index] = max(values.get(index, 0), score * share)
+        for index, share in ((hit.index, 1), *_neighbours(passages, hit.index)):
+            values[index] = max(values.get(index, 0), score * share)
     worthwhile = (entry for entry in values.items() if entry[1] >= _FLOOR * hits[0].score)
     return sorted(worthwhile, key=lambda entry: -entry[1])
+
+
+def _neighbours(passages: list[Passage], index: int) -> Iterator[tuple[int, float]]:
+    hit = passages[index]
+    for number in range(max(0, index - _NEIGHBOURS), min(len(passages), index + _NEIGHBOURS + 1)):
+        other = passages[number]
+        if not (hit.stands_alone or other.stands_alone):
+            distance = max(other.start - hit.end, hit.start - other.end)
+            yield number, _NEIGHBOUR_SHARE * (1 - distance / _NEIGHBOUR_CHARS) if number != index else 1
 
 
 def _choose(text: str, passages: Passages, hits: list[Hit], budget: int) -> dict[int, tuple[Passage, float]]:

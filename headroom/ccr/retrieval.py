@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from headroom import tokens
-from headroom.cache.search import Findings, Fragment, find
+from headroom.cache.search import Findings, Fragment, find, line_range
 from headroom.proxy import envelopes, gutter
 from headroom.transforms.compression_summary import note
 
@@ -38,7 +38,7 @@ class _Lines:
 
     @property
     def extent(self) -> str:
-        return _extent(self.numbers[0], self.numbers[-1])
+        return line_range(self.numbers[0], self.numbers[-1])
 
 
 def answer(original: str, hash_: str, query: str = "", lines: str = "") -> str:
@@ -89,10 +89,6 @@ def _numbered(body: str) -> _Lines:
     return _Lines(lines, list(itertools.accumulate(numbers, max)), bare)
 
 
-def _extent(first: int, last: int) -> str:
-    return f"line {first}" if first == last else f"lines {first}-{last}"
-
-
 def _page(text: str, number: int, hash_: str, lines: str) -> str:
     if number == 1 and tokens.estimate(text) <= 2 * PAGE_TOKENS and tokens.count(text) <= PAGE_TOKENS:
         return text
@@ -140,7 +136,7 @@ def _matches(part: _Lines, query: str, hash_: str, ranged: bool) -> str:
 
 
 def _label(fragment: Fragment, numbers: Sequence[int]) -> str:
-    extent = _extent(numbers[fragment.first_line - 1], numbers[fragment.last_line - 1])
+    extent = line_range(numbers[fragment.first_line - 1], numbers[fragment.last_line - 1])
     return note(f"{'part of ' if fragment.partial else ''}{extent}{f', at {fragment.path}' if fragment.path else ''}")
 
 

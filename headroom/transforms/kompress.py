@@ -1,0 +1,148 @@
+"""Shortens long prose by leaving out whole sentences. No sentence is altered."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from headroom.cache.ranking import rank
+from headroom.cache.search import line_range
+from headroom.transforms import prose_model
+from headroom.transforms.base import Context, View
+from headroom.transforms.compression_summary import gap
+
+_LEAST_CHARS, _MOST_CHARS = 2_000, 2_000_000
+_LEAST_SENTENCES = 12
+_KEPT_SHARE = 0.4
+_LEAST_GAP_CHARS = 100  # less than this saves little more than its mark costs
+_QUERY_WORDS = 24
+_REQUEST_WEIGHT, _OPENING_BONUS, _FIGURE_BONUS = 3, 0.4, 0.2
+
+_FENCE = re.compile(r"[ \t]{0,12}(`{3,}+|~{3,}+)")
+_NOT_PROSE = re.compile(r"\ufeff?(?: {4}|\t| {0,3}(?:[#|<$]|[-=*_~]{3,}+\s*+$))")
+_ITEM = re.compile(r" {0,3}(?:[-*+•]|\d{1,3}[.)]) ")
+_CLOSERS = "\"'”’)]*_」』"
+_SENTENCE_END = re.compile(
+    rf"(?:(?<!\b\w)(?<!\b(?:Mr|Ms|Dr|St|vs|No|cf))(?<!\b(?:Mrs|Fig))(?<!\bProf)[.!?]|[।؟])[{re.escape(_CLOSERS)}]*+\s++(?![a-z\d])"
+    rf"|[。！？][{re.escape(_CLOSERS)}]*+\s*+"
+)
+_RULE = re.compile(r"(?i)\b(?:must|never|shall|do not|don['’]t|warning|caution)\b")
+_WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\u3040-\u9fff]{3,}")
+
+
+@dataclass(frozen=True)
+class _Sentence:
+    start: int
+    end: int
+    text: str
+    opens_paragraph: bool
+
+
+class Kompress:
+    name = "kompress"
+
+    def __init__(self, model: str = "") -> None:
+        self._model = model
+
+    def compress(self, text: str, context: Context) -> View | None:
+        if not context.may_omit or not _LEAST_CHARS <= len(text) <= _MOST_CHARS:
+            return None
+        sentences = [sentence for start, end in _paragraphs(text) for sentence in _sentences(text, start, end)]
+        if len(sentences) < _LEAST_SENTENCES:
+            return None
+        kept = _best(sentences, self._scores(sentences, context))
+        view = "".join(_with_gaps(text, _runs(text, sentences, kept)))
+        return View(view, omits=True) if len(view) < len(text) else None
+
+    def _scores(self, sentences: list[_Sentence], context: Context) -> list[float]:
+        texts = [sentence.text for sentence in sentences]
+        spread = Counter(word for text in texts for word in dict.fromkeys(_WORD.findall(text.lower())))
+        asked = " ".join([context.request, *(value for value in context.tool_input.values() if isinstance(value, str))])
+        rarest = sorted(filter(spread.get, dict.fromkeys(_WORD.findall(asked.lower()))), key=spread.__getitem__)
+        # A text's topics are its words that recur without being everywhere. Short words are mostly grammar.
+        topics = sorted(
+            spread, key=lambda word: -len(word) * math.log(spread[word]) * math.log(len(texts) / spread[word])
+        )
+        weights = prose_model.weigh(self._model, texts) or _bm25(texts, topics)
+        return [
+            _REQUEST_WEIGHT * relevance
+            + weight
+            + _OPENING_BONUS * sentence.opens_paragraph
+            + _FIGURE_BONUS * any(map(str.isdigit, sentence.text[4:]))
+            for sentence, relevance, weight in zip(
+                sentences, _scaled(_bm25(texts, rarest)), _scaled(weights), strict=True
+            )
+        ]
+
+
+def _bm25(texts: list[str], words: list[str]) -> list[float]:
+    scores = {hit.index: hit.score for hit in rank(texts, " ".join(words[:_QUERY_WORDS]), limit=len(texts)).hits}
+    return [scores.get(index, 0) for index in range(len(texts))]
+
+
+def _scaled(scores: list[float]) -> list[float]:
+    low, high = min(scores), max(scores)
+    return [(score - low) / (high - low or 1) for score in scores]
+
+
+def _paragraphs(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of paragraphs and list items. Headings, code and tables lie between them."""
+    start = position = 0
+    fence, in_item = "", False
+    for line in (*text.split("\n"), ""):
+        opening, item = _FENCE.match(line), _ITEM.match(line)
+        continues_item = in_item and start < position and line.startswith(" ")
+        is_prose = line.strip() and not (fence or opening or (_NOT_PROSE.match(line) and not continues_item))
+        if item or not is_prose:
+            if start < position:
+                yield start, position - 1
+            start, in_item = position if is_prose else position + len(line) + 1, bool(item)
+        if opening and opening[1].startswith(fence):
+            fence = "" if fence else opening[1]
+        position += len(line) + 1
+
+
+def _sentences(text: str, start: int, end: int) -> Iterator[_Sentence]:
+    """Only what ends like a sentence is one, so titles, labels and unfenced code always stay."""
+    item = _ITEM.match(text, start, end)
+    ends = [found.end() for found in _SENTENCE_END.finditer(text, item.end() if item else start, end)]
+    for first, last in itertools.pairwise([start, *ends, end]):
+        sentence = text[first:last].rstrip()
+        if sentence.rstrip(_CLOSERS).endswith(tuple(".!?。！？।؟")):
+            yield _Sentence(first, first + len(sentence), sentence, first == start)
+
+
+def _best(sentences: list[_Sentence], scores: list[float]) -> set[int]:
+    kept = {0, len(sentences) - 1, *(index for index, sentence in enumerate(sentences) if _RULE.search(sentence.text))}
+    budget = _KEPT_SHARE * sum(len(sentence.text) for sentence in sentences)
+    for index in sorted(range(len(sentences)), key=lambda index: -scores[index]):
+        if budget <= 0:
+            break
+        kept.add(index)
+        budget -= len(sentences[index].text)
+    return kept
+
+
+def _runs(text: str, sentences: list[_Sentence], kept: set[int]) -> list[list[_Sentence]]:
+    """Stretches of sentences to leave out, with nothing but blanks between them."""
+    runs: list[list[_Sentence]] = []
+    for index, sentence in enumerate(sentences):
+        if index in kept:
+            continue
+        if index - 1 in kept or text[sentences[index - 1].end : sentence.start].strip():
+            runs.append([])
+        runs[-1].append(sentence)
+    return [run for run in runs if run[-1].end - run[0].start >= _LEAST_GAP_CHARS]
+
+
+def _with_gaps(text: str, runs: Sequence[list[_Sentence]]) -> Iterator[str]:
+    position, last = 0, 1
+    for run in runs:
+        first = last + text.count("\n", position, run[0].start)
+        last = first + text.count("\n", run[0].start, run[-1].end)
+        yield text[position : run[0].start]
+        yield gap(len(run), "sentence", line_range(first, last))
+        position = run[-1].end
+    yield text[position:]

@@ -1,0 +1,78 @@
+"""Weighs sentences with a Hugging Face token-classification model. Only `download` uses the network."""
+
+import functools
+import logging
+import threading
+from pathlib import Path
+from typing import Any
+
+logger = logging.getLogger(__name__)
+
+RECOMMENDED = "microsoft/llmlingua-2-bert-base-multilingual-cased-meetingbank"
+INSTALL = "run `pip install '.[ml]'` in Headroom's source folder, with the Python that runs Headroom"
+
+_FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]  # no pickled weights, and no code
+_MOST_CHARS = 60_000  # a longer text would hold up its request for many seconds
+_BATCH, _MOST_TOKENS = 16, 256
+_running = threading.Lock()  # a tokenizer cannot be shared between threads
+
+
+def download(name: str) -> str:
+    """Fetches a model into Hugging Face's cache, checks that it loads, and returns its folder."""
+    import torch  # noqa: F401  # fail before the download, not after it
+    from huggingface_hub import snapshot_download
+
+    folder: str = snapshot_download(name, allow_patterns=_FILES)
+    _load(name)
+    return folder
+
+
+def weigh(name: str, sentences: list[str]) -> list[float] | None:
+    """For each sentence, how likely its tokens are to have a label other than the first. None without a model."""
+    if not name or sum(map(len, sentences)) > _MOST_CHARS:
+        return None
+    with _running:
+        loaded = _load_or_explain(name)
+        if not loaded:
+            return None
+        tokenizer, model = loaded
+        weights: list[float] = []
+        for start in range(0, len(sentences), _BATCH):
+            texts = [sentence.encode(errors="replace").decode() for sentence in sentences[start : start + _BATCH]]
+            batch = tokenizer(texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
+            kept, mask = 1 - model(**batch).logits.softmax(-1)[..., 0], batch["attention_mask"]
+            weights += ((kept * mask).sum(1) / mask.sum(1)).tolist()
+        return weights
+
+
+@functools.cache
+def _load_or_explain(name: str) -> tuple[Any, Any] | None:
+    try:
+        return _load(name)
+    except ImportError:
+        logger.warning("prose_model needs the ml extra, so BM25 ranks prose: %s, and restart", INSTALL)
+    except (OSError, ValueError) as error:
+        problem = "is not downloaded" if isinstance(error, FileNotFoundError) else f"does not load ({summary(error)})"
+        fix = f"run `headroom download-model {name}`, and restart"
+        logger.warning("prose_model %s %s, so BM25 ranks prose: %s", name, problem, fix)
+    return None
+
+
+def summary(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    import torch  # noqa: F401  # transformers imports without it, and fails later
+    from huggingface_hub import snapshot_download
+    from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+    # Given a folder, transformers has no name to look up online.
+    folder = name if Path(name).is_dir() else snapshot_download(name, allow_patterns=_FILES, local_files_only=True)
+    options = {"local_files_only": True, "trust_remote_code": False}
+    model, report = AutoModelForTokenClassification.from_pretrained(
+        folder, use_safetensors=True, output_loading_info=True, **options
+    )
+    if report["missing_keys"]:  # they would be filled with random weights
+        raise ValueError("it is not a token-classification model")
+    return AutoTokenizer.from_pretrained(folder, **options), model.eval().requires_grad_(False)
