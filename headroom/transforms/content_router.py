@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from headroom.transforms import calls
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.blobs import Blobs
+from headroom.transforms.code_compressor import CodeCompressor
 from headroom.transforms.html import Html
+from headroom.transforms.kompress import Kompress
 from headroom.transforms.lines import listings, passes, search, shapes
 from headroom.transforms.lines.bulk import BulkFiles
 from headroom.transforms.lines.diagnostics import LOCATED
@@ -23,9 +25,10 @@ from headroom.transforms.smart_crusher.files import may_be_data
 _TERMINAL, _LOGS, _DIFFS, _SEARCH = Terminal(), Logs(), Diffs(), search.SearchHits()
 _BULK, _LISTINGS, _PATHS = BulkFiles(), listings.Listings(), PathPrefixes()
 _CRUSHER, _HTML, _BLOBS = SmartCrusher(), Html(), Blobs()
+_CODE, _PROSE = CodeCompressor(), Kompress()
 COMPRESSORS: tuple[Compressor, ...] = (
     *(_TERMINAL, _LOGS, _DIFFS, _SEARCH, _BULK, _LISTINGS, _PATHS),
-    *(_CRUSHER, _HTML, _BLOBS),
+    *(_CRUSHER, _HTML, _BLOBS, _CODE, _PROSE),
 )
 
 _SHORTEST = 400  # characters; no rewrite pays below this
@@ -34,6 +37,8 @@ _SHORTEST_LOG_FILE = 100  # lines; a shorter read is a range that the model chos
 _SAMPLE_WINDOWS, _WINDOW_CHARS, _WINDOW_LINES = 6, 2_000, 8
 
 _LOG_FILE = re.compile(r"(?i)\.(?:log|out|err|output|trace|stdout|stderr)(?:\.\d+)?$|^/var/log/")
+_BANNER = re.compile(r"[=_]{5,} \w| *--> |Traceback |\s+at \S+ ?\(")
+_PLAIN_WORDS = re.compile(r"(?: [^\W\d_]++[,.]?){8}")
 _PLAIN_FILE = re.compile(r"(?i)(?:^|[/\\])[^./\\]+$|\.txt$")
 
 
@@ -90,18 +95,28 @@ def _for_files(text: str, sample: _Sample, files: Sequence[str]) -> list[Compres
 
 
 def _for_output(text: str, sample: _Sample, call: calls.Call, context: Context) -> list[Compressor]:
+    if _HTML.recognises(text):
+        return [_HTML]
+    if "\n```" in text[:50_000] and sample.share(_is_reported) < 0.5:  # a document, whatever it quotes
+        return _for_authored(sample, context)
     if _DIFFS.recognises(text):
         return [_DIFFS]
     if sample.share(listings.is_entry) >= 0.5:
-        return [_BULK, _LISTINGS, _PATHS]
+        return [_BULK, _LISTINGS, _PATHS] if text.count("\n") >= listings.FEWEST_PATHS else [_LISTINGS]
     if _are_hits(sample, call):
         return [_SEARCH, _PATHS]
-    if _HTML.recognises(text):
-        return [_HTML]
     if _CRUSHER.recognises(text) and sample.share(_is_verdict) < 0.3:
         return [_CRUSHER, _LOGS] if sample.share(shapes.is_stamped) >= 0.5 else [_CRUSHER]
-    # AGGRESSIVE
+    written = _is_written if context.profile == "aggressive" else shapes.is_authored
+    if not context.is_error and sample.share(written) >= 0.35 and sample.share(_is_news) < 0.04:
+        return _for_authored(sample, context)
     return [] if call.lists_history else [_LOGS]
+
+
+def _for_authored(sample: _Sample, context: Context) -> list[Compressor]:
+    if context.profile != "aggressive":
+        return []
+    return [_PROSE] if sample.share(_is_prose) >= 0.3 else [_CODE]
 
 
 def _are_hits(sample: _Sample, call: calls.Call) -> bool:
@@ -112,6 +127,19 @@ def _are_hits(sample: _Sample, call: calls.Call) -> bool:
 
 def _is_verdict(line: str) -> bool:
     return passes.is_pass(line) or bool(LOCATED.match(line))
+
+
+def _is_prose(line: str) -> bool:
+    return shapes.is_sentence(line) or bool(_PLAIN_WORDS.search(line))
+
+
+def _is_written(line: str) -> bool:
+    return shapes.is_authored(line) or _is_prose(line)
+
+
+def _is_news(line: str) -> bool:
+    """Whether a program wrote it: a failing run quotes much source, between lines of its own."""
+    return _is_reported(line) or bool(_BANNER.match(line) or (shapes.ALARM.search(line) and not _is_written(line)))
 
 
 def _is_reported(line: str) -> bool:

@@ -43,7 +43,7 @@ def hide_repeated_messages(fold: Fold, text: str) -> None:
             fold.hide(message.lines[:1], f"more of {shapes.clipped(message.text, 70)}")
             fold.values[message.lines[0]] = message.place
         elif alike[kind] >= _SHOWN_WHOLE and not shapes.ALARM.search(message.text):
-            fold.hide(message.lines[message.head :], "source excerpt")
+            fold.hide(message.lines[message.head :], "of quoted source")
         seen.add(key)
         alike[kind] += 1
 

@@ -29,6 +29,11 @@ class Fold:
         self.values: dict[int, str] = {}  # what sets a hidden line apart, such as its place in the source
         self.settled: set[int] = set()  # lines that an earlier pass has decided
 
+    @property
+    def is_build(self) -> bool:
+        """Whether earlier passes found enough tests, steps or messages to show that a tool is reporting."""
+        return 10 * len(self.settled) >= len(self.lines)
+
     def hide(self, numbers: Iterable[int], kind: str) -> None:
         for number in numbers:
             self.kinds[number] = kind
@@ -41,17 +46,17 @@ class Fold:
     def view(self, shortest: int = _SHORTEST_GAP) -> list[str]:
         """A run is shown after all where its mark would save fewer than `shortest` characters."""
         shown: list[str] = []
-        named: set[str] = set()  # by the last mark that named any
+        last: Counter[str] = Counter()  # the kinds in the last mark that spelt them out
         for hidden, run in self._runs():
             lines = self.lines[run.start : run.stop]
             if hidden and (size := sum(map(len, lines))) >= shortest:
                 kinds = Counter(filter(None, self.kinds[run.start : run.stop]))
                 detail = self._detail(run, kinds)
-                again = len(detail) > 30 and kinds.keys() <= named and self.values.keys().isdisjoint(run)
-                detail = "more of the same" if again else detail
+                again = len(detail) > 30 and _is_covered(kinds, last) and self.values.keys().isdisjoint(run)
+                detail = "same kinds as last gap" if again else detail
                 if size >= shortest + 1.5 * len(detail):
                     lines = [gap(len(run), detail=detail)]
-                    named = named if again else set(kinds)
+                    last = last if again else kinds
             shown += lines
         return shown
 
@@ -78,6 +83,10 @@ class Fold:
         if others := len(kinds) - len(named):
             parts.append(f"{others} more kind{'s' * (others > 1)}")
         return "; ".join(parts)
+
+
+def _is_covered(kinds: Counter[str], last: Counter[str]) -> bool:
+    return kinds.keys() <= last.keys() and kinds.most_common(1)[0][0] in dict(last.most_common(_KINDS_NAMED))
 
 
 def _listed(values: list[str], room: int) -> str:

@@ -8,7 +8,8 @@ from headroom.transforms.lines.fold import Fold
 # Nothing but names, versions and sizes may follow the verb: a line that says more is left to the templates.
 _STEP = re.compile(
     r"\s*+(?:\[[\d/% ]+\] |#\d+ [\d.]+ +|\[INFO\] |go: |npm http )?"
-    r"(Collecting|Download(?:ing|ed)(?: from \S+)?|Using cached|Requirement already satisfied:|Processing(?= \S*/)|Get(?=:\d)"
+    r"(Collecting|Download(?:ing|ed)(?: from \S+)?|Using cached|Requirement already satisfied:"
+    r"|Processing(?= \S*/)|Get(?=:\d)"
     r"|Selecting previously unselected package|Preparing to unpack|Unpacking|Setting up|Fetching|Installing|Compiling"
     r"|Checking|Fresh|Building \w+ object|downloading|copying|creating|adding|byte-compiling|inflating:|extracting:)"
     r"(?::\d.*| ++(?:\S++)(?: ++(?:in|to|over|->|\.\.\.|\([^()]*+\)|[^\s\d/]*+[\d/]\S*+))*+)$"

@@ -12,7 +12,7 @@ from headroom.transforms.lines.groups import grouped, has_headings
 
 # A path, alone or after a size or a status.
 _ENTRY = re.compile(
-    r"(\s*+(?:(?:[\d.,]+[KMGT]?|[a-z ]{1,16}:|[A-Z?!]{1,2})\s++)?)([^\s:]*(?::\\\S*)?[/\\])([^\s/\\:]+/?\r?)"
+    r"(\s*+(?:(?:[\d.,]+[KMGT]?|[a-z ]{1,16}:|[A-Z?!]{1,2})\s++)?)([^\s:]*(?::\\\S*)?[/\\])([^\s/\\:,;]+/?\r?)"
 )
 _LONG = re.compile(
     r"([-dlcbps][-rwxsStT]{9}[@+.]? +\S+(?: +\S+){0,2}?) +(\d[\d.,]*[BKMGT]?) +"
@@ -22,7 +22,7 @@ _BRANCH = re.compile(r"(?:[│|][ \xa0]{2} |    )*+(?:[├└]──|[|`]--) ")
 _LABELS = "ABCDEFGH"
 _SHORT_FORM = re.compile(rf"[{_LABELS}] \d")
 _FEWEST = 30  # entries; fewer are not worth a form that the model must put together again
-_FEWEST_PATHS = 110
+FEWEST_PATHS = 110  # in a shorter list each path stays whole, ready to be copied
 
 
 def is_entry(line: str) -> bool:
@@ -51,7 +51,7 @@ def _rewrite(text: str, context: Context) -> list[str]:
 
 def _paths(lines: list[str], asked: set[int]) -> list[str]:
     entries = entries_of(lines)
-    if sum(map(bool, entries)) < _FEWEST_PATHS:
+    if sum(map(bool, entries)) < FEWEST_PATHS:
         return lines
     kinds = Counter(kind_of(entry) for entry in entries if entry)
     # A path that stands out stays whole, ready to be copied.

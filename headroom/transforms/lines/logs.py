@@ -8,6 +8,7 @@ from headroom.transforms.lines.asked import lines_by_term
 from headroom.transforms.lines.fold import Fold, rewrite_in_slices
 
 _FEWEST_LINES = 30
+_WORTHWHILE = 0.8  # of the length; a text that folds less is not mostly noise
 _OUR_MARK = re.compile(r"<<\d+ [a-z]+ ")  # folding a view again would make its counts untrue
 _HEAD, _TAIL = 2, 3  # a tool says what it is doing first, and gives its verdict last
 
@@ -19,7 +20,7 @@ class Logs:
         if not context.may_omit or text.count("\n") < _FEWEST_LINES or _OUR_MARK.search(text, 0, 50_000):
             return None
         view = rewrite_in_slices(text, lambda part: _fold(part, context))
-        return View(view, omits=True) if len(view) < len(text) else None
+        return View(view, omits=True) if len(view) < _WORTHWHILE * len(text) else None
 
 
 def _fold(text: str, context: Context) -> list[str]:
@@ -31,9 +32,9 @@ def _fold(text: str, context: Context) -> list[str]:
     decided = set(fold.settled)
     rare = templates.hide_routine(fold)
     fold.show(near for number in rare for near in (number - 1, number + 1) if near not in decided)
-    traces.hide_repeated_failures(fold)
     for numbers in lines_by_term(text, context):  # of a package's steps, the last says how it ended
         fold.show(n for n in numbers if n not in fold.values and (n not in steps or n == numbers[-1]))
+    traces.hide_repeated_failures(fold)
     last = text.rstrip().count("\n")
     ends = (*range(_HEAD), *range(last - _TAIL + 1, len(fold.lines)))
     fold.show(number for number in ends if number not in decided or number >= last)

@@ -11,7 +11,8 @@ from headroom.transforms.lines.groups import grouped, has_headings
 _PATH = r"(?:[A-Za-z]:[\\/])?[^\s:][^\t:]{0,300}+"
 _NUMBERED = re.compile(rf"({_PATH}):\d+:")
 _PLAIN = re.compile(r"((?:[A-Za-z]:[\\/])?[^\s:]{1,300}+):")
-_FILE = re.compile(r"[/\\]\S|\w\.[A-Za-z]\w*$|^[A-Z][a-z]+file$")
+_SUFFIX = re.compile(r"\w\.[A-Za-z]\w{0,9}$")
+_FILE = re.compile(rf"[/\\]\S|{_SUFFIX.pattern}|^[A-Z][a-z]+file$")
 _CONTEXT = re.compile(r"((?:[A-Za-z]:[\\/])?[^\s:]{1,300}?\.[A-Za-z]\w{0,9})-\d+-")
 _HIT = re.compile(r"(\d{1,9}):(.*)", re.DOTALL)
 _JOINED = note("hits with the same text list all their line numbers")
@@ -99,4 +100,5 @@ def _belongs(line: str, path: str) -> bool:
 
 
 def _is_file(path: str) -> bool:
-    return bool(_FILE.search(path)) and not re.search(r"[(\"=]|  ", path)
+    """A path with spaces must end in a suffix, or the start of a log line would pass for one."""
+    return bool((_SUFFIX if " " in path else _FILE).search(path)) and not re.search(r'["=]|  ', path)

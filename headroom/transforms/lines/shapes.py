@@ -5,22 +5,26 @@ import re
 WIDTH = 400
 
 GUTTER = re.compile(r" *\d+(?:\t|→|\| |: )")
-_CLOCK = r"(?<![\d:])\d\d?:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d|^\[ *\d+\.\d{3,}\]|^\[?1\d{9}(?:\d{3}|\.\d+)?\b"
+_CLOCK = (
+    r"(?:\d{4}:|(?<![\d:]))\d\d?:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d"
+    r"|^\[ *\d+\.\d{3,}\]|^\[?1\d{9}(?:\d{3}|\.\d+)?\b"
+)
 _LEVEL = r"^\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR)\b(?! *=)|^[VDIWE]/\w|\blevel=\w|^npm [a-z]+ "
 _STAMP = re.compile(f"{_CLOCK}|{_LEVEL}")
 _CODE_START = (
     r"\s*(?:(?:def|class|import|from|return|if|elif|else|for|while|end|func|fn|pub|let|const|var|export|use|assert"
-    r"|public|private|static|package|set|INSERT|CREATE|ALTER|RUN|COPY|ENV)\b|#+ |#[a-z!]|//|/\*|[-*] |\d+\. |[<\"'|@({]"
+    r"|public|private|static|package|set|INSERT|CREATE|ALTER|RUN|COPY|ENV)\b|#+ |=[a-z]+\d? |#[a-z!]|//|/\*|[-*] |\d+\. |[<\"'|@({]"
     r"|[\w.$\[\]\"'-]++ *[-+:?]?=|[\w.-]++:(?: +\S+)?\s*$)"
 )
 _CODE = re.compile(_CODE_START)
+_FIELDS = re.compile(r"(?:[\w.]++=[^\s;]++ ){2,}[\w.]++=[^\s;]++$")  # step=3 loss=0.4 rate=0.1
 _CALL = re.compile(r"\s*[\w.:!]++\(.*\)$")
 _DATA_START = re.compile(r"\s*(?:[\"'({|]|[-*] |//|INSERT\b|[\w.]++ = )")
 
 # Rarity decides what stays. These words only raise the bar for a line that is common.
 ALARM = re.compile(
-    r"(?i:(?<![\w/.-])(?:errors?|err!|fail(?:ed|ure|s)?|fatal|panic\w*|critical|denied|refused|not ok|timed out)(?![\w/-]))"
-    r"|[a-z](?:Error|Exception)\b|[✕✗✘×]"
+    r"(?i:(?<![\w/.-])(?:errors?|err!|fail(?:ed|ure|s)?|fatal|panic\w*|critical|denied|refused|not ok|timed out)"
+    r"(?![\w/-]))|[a-z](?:Error|Exception)\b|[✕✖✗✘×]"
 )
 
 
@@ -41,7 +45,7 @@ def is_sentence(line: str) -> bool:
 
 def is_authored(line: str) -> bool:
     """Whether it reads as source, configuration or prose."""
-    if is_stamped(line):
+    if is_stamped(line) or _FIELDS.match(line):
         return False
     return line.endswith(tuple(";{}([,\\")) or bool(_CODE.match(line) or _CALL.match(line)) or is_sentence(line)
 

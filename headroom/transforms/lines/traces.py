@@ -10,7 +10,8 @@ _HINTS = ('File "', "\tat ", "  at ", "\tfrom ")
 _FRAME = re.compile(r'\s+(?:File "|at \S|from \S+:\d)')
 _LIBRARY = re.compile(
     r"(?:site|dist)-packages|node_modules|node:|/lib/python\d|<frozen |/gems/|/rustc/|\.cargo/registry"
-    r"|at (?:java|javax|jakarta|jdk|sun|kotlin|scala|System|Microsoft|org\.(?:junit|apache|springframework|gradle|eclipse))\."
+    r"|at (?:java|javax|jakarta|jdk|sun|kotlin|scala|System|Microsoft"
+    r"|org\.(?:junit|apache|springframework|gradle|eclipse))\."
 )
 _EXCERPT = re.compile(r"[ >]{2,}+\d+ [|│]")
 _ENDS = 2  # frames shown at each end of a run; languages differ on which end is the innermost
