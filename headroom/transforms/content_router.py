@@ -43,6 +43,9 @@ _PLAIN_FILE = re.compile(r"(?i)(?:^|[/\\])[^./\\]+$|\.txt$")
 
 
 class ContentRouter:
+    def __init__(self, prose_model: str = "") -> None:
+        self._prose = Kompress(prose_model)
+
     def route(self, text: str, context: Context) -> Sequence[Compressor]:
         """The compressors to apply in order, each to the output of the one before."""
         if len(text) < _SHORTEST:
@@ -58,7 +61,7 @@ class ContentRouter:
             chosen.insert(0, _TERMINAL)
         if _BLOBS.recognises(text):  # it has its own list of the files that it may cut
             chosen.append(_BLOBS)
-        return chosen
+        return [self._prose if compressor is _PROSE else compressor for compressor in chosen]
 
     def compress(self, text: str, context: Context = Context()) -> View | None:  # noqa: B008
         view = None

@@ -27,9 +27,10 @@ class _Message:
     text: str
 
 
-def hide_repeated_messages(fold: Fold, text: str) -> None:
+def hide_repeated_messages(fold: Fold, text: str) -> set[int]:
+    """Returns the lines of all messages."""
     if not _HINT.search(text[:100_000]) and not _HINT.search(text[-100_000:]):
-        return
+        return set()
     messages = list(_messages(fold.lines))
     keys = [(message.text, _remarks(fold.lines, message)) for message in messages]
     totals = Counter(keys)
@@ -46,6 +47,7 @@ def hide_repeated_messages(fold: Fold, text: str) -> None:
             fold.hide(message.lines[message.head :], "of quoted source")
         seen.add(key)
         alike[kind] += 1
+    return {number for message in messages for number in message.lines}
 
 
 def _messages(lines: list[str]) -> Iterator[_Message]:
@@ -63,7 +65,7 @@ def _messages(lines: list[str]) -> Iterator[_Message]:
         stop = number + head
         while stop < len(lines) and lines[stop].strip() and _BODY.match(lines[stop]):
             stop += 1
-        if " " in text:  # a single word is the end of a traceback
+        if " " in text and not text.startswith("in "):  # those are the frames and the end of a traceback
             yield _Message(range(number, stop), head, f"{found[1]}:{found[2]}", text)
         number = stop
 

@@ -77,7 +77,7 @@ class Fold:
         parts = [
             ("" if kinds[kind] == len(run) else f"{kinds[kind]} ")
             + kind
-            + (f" ({_listed(values[kind], room)})" if kind in values else "")
+            + (f" ({_listed(values[kind], room).replace('\\', '/')})" if kind in values else "")
             for kind in named
         ]
         if others := len(kinds) - len(named):

@@ -1,15 +1,13 @@
 """Logs, test runs, builds and installs: what repeats is folded, and what is rare stays."""
 
-import re
-
 from headroom.transforms.base import Context, View
+from headroom.transforms.compression_summary import OWN_MARK
 from headroom.transforms.lines import diagnostics, installs, passes, templates, traces
 from headroom.transforms.lines.asked import lines_by_term
 from headroom.transforms.lines.fold import Fold, rewrite_in_slices
 
 _FEWEST_LINES = 30
 _WORTHWHILE = 0.8  # of the length; a text that folds less is not mostly noise
-_OUR_MARK = re.compile(r"<<\d+ [a-z]+ ")  # folding a view again would make its counts untrue
 _HEAD, _TAIL = 2, 3  # a tool says what it is doing first, and gives its verdict last
 
 
@@ -17,8 +15,10 @@ class Logs:
     name = "logs"
 
     def compress(self, text: str, context: Context) -> View | None:
-        if not context.may_omit or text.count("\n") < _FEWEST_LINES or _OUR_MARK.search(text, 0, 50_000):
+        if not context.may_omit or text.count("\n") < _FEWEST_LINES:
             return None
+        if OWN_MARK.search(text, 0, 50_000):
+            return None  # folding a view again would make its counts untrue
         view = rewrite_in_slices(text, lambda part: _fold(part, context))
         return View(view, omits=True) if len(view) < _WORTHWHILE * len(text) else None
 
@@ -27,14 +27,14 @@ def _fold(text: str, context: Context) -> list[str]:
     fold = Fold(text.split("\n"))
     passes.hide_passes(fold, text)
     steps = installs.hide_steps(fold)
-    diagnostics.hide_repeated_messages(fold, text)
+    messages = diagnostics.hide_repeated_messages(fold, text)
     traces.hide_library_frames(fold, text)
     decided = set(fold.settled)
     rare = templates.hide_routine(fold)
     fold.show(near for number in rare for near in (number - 1, number + 1) if near not in decided)
     for numbers in lines_by_term(text, context):  # of a package's steps, the last says how it ended
         fold.show(n for n in numbers if n not in fold.values and (n not in steps or n == numbers[-1]))
-    traces.hide_repeated_failures(fold)
+    traces.hide_repeated_failures(fold, skipped=messages)
     last = text.rstrip().count("\n")
     ends = (*range(_HEAD), *range(last - _TAIL + 1, len(fold.lines)))
     fold.show(number for number in ends if number not in decided or number >= last)

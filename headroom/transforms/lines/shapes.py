@@ -13,11 +13,13 @@ _LEVEL = r"^\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR)\b(?! *=)|^[VDI
 _STAMP = re.compile(f"{_CLOCK}|{_LEVEL}")
 _CODE_START = (
     r"\s*(?:(?:def|class|import|from|return|if|elif|else|for|while|end|func|fn|pub|let|const|var|export|use|assert"
-    r"|public|private|static|package|set|INSERT|CREATE|ALTER|RUN|COPY|ENV)\b|#+ |=[a-z]+\d? |#[a-z!]|//|/\*|[-*] |\d+\. |[<\"'|@({]"
-    r"|[\w.$\[\]\"'-]++ *[-+:?]?=|[\w.-]++:(?: +\S+)?\s*$)"
+    r"|raise|throw|except|catch|public|private|static|package|set|INSERT|CREATE|ALTER|RUN|COPY|ENV)\b"
+    r"|#+ |=[a-z]+\d? |#[a-z!]|//|/\*|[-*] |\d+\. |[<\"'|@({]"
+    r"|[\w.$\[\]\"'-]++ *[-+:?]?=|[\w.-]++(?<!Error)(?<!Exception):(?: +\S+)?\s*$)"
 )
 _CODE = re.compile(_CODE_START)
 _FIELDS = re.compile(r"(?:[\w.]++=[^\s;]++ ){2,}[\w.]++=[^\s;]++$")  # step=3 loss=0.4 rate=0.1
+_LOOK_ALIKES = str.maketrans('<>"\\', "‹›'∖")
 _CALL = re.compile(r"\s*[\w.:!]++\(.*\)$")
 _DATA_START = re.compile(r"\s*(?:[\"'({|]|[-*] |//|INSERT\b|[\w.]++ = )")
 
@@ -51,4 +53,5 @@ def is_authored(line: str) -> bool:
 
 
 def clipped(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[:width]}…"
+    """The start of a text, with look-alikes for the characters that a mark cannot hold."""
+    return text[:width].translate(_LOOK_ALIKES) + "…" * (len(text) > width)

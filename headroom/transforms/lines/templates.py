@@ -24,7 +24,7 @@ _HEX = b"0123456789abcdef"  # deleting these removes numbers and ids at once, an
 _NAME = re.compile(rb"[g-z]::[g-zA-Z_]|/\.*+[^/.][^/]*\.[g-z]{0,4}[-:.]*$")
 _STATUS = re.compile(rb"[1-5]\d\d")
 _LETTERS = re.compile(rb"(?<!\d)[A-Za-z\x80-\xff]{2}")
-_MESSAGE = re.compile(r"(?<![^\s'])\[?(?!(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\b)[^\W\d_]{2}")
+_MESSAGE = re.compile(r"(?<![^\s\x22'])\[?(?!(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\b)[^\W\d_]{2}")
 _TIMESTAMP = re.compile(rb"(?<!\S)\S{0,16}\d:\d\d\S*(?: \d{3}\b)?")
 _ACTIVITY = re.compile(r"\W*(?:[\d/%. ]+\W+)?(?:[A-Za-z]{2,}ing|CC|CXX)\b")
 _RULER = re.compile(r"([^\w\s]|_)\1{3,}")
@@ -152,7 +152,7 @@ def _describe(line: str, template: Template, columns: list[list[bytes]]) -> str:
             return found[0]
         return _DIGITS.sub("*", found[0]) if word and word != _ANY and _LETTERS.search(word) else "*"
 
-    pattern = _RULER.sub(r"\1", " ".join(_WORD.sub(blank, line[: shapes.WIDTH]).replace('"', "'").split()))
+    pattern = _RULER.sub(r"\1", " ".join(_WORD.sub(blank, line[: shapes.WIDTH]).split()))
     pattern = _WILDCARDS.sub("*", pattern)
     message = _MESSAGE.search(pattern)
     return f"like {shapes.clipped(pattern[message.start() if message else 0 :], 56)}"

@@ -39,18 +39,18 @@ def hide_library_frames(fold: Fold, text: str) -> None:
             fold.hide(numbers[:1], "library frames")
 
 
-def hide_repeated_failures(fold: Fold) -> None:
+def hide_repeated_failures(fold: Fold, skipped: set[int]) -> None:
     """A run of lines that stands above word for word, and that reports a failure: source may repeat too."""
     lines, first = fold.lines, dict[tuple[str, ...], int]()
     start = 0
     while start < len(lines) - _SHORTEST_REPEAT:
-        if fold.kinds[start] or not lines[start].strip():
+        if fold.kinds[start] or start in skipped or not lines[start].strip():
             start += 1
             continue
         earlier = first.setdefault((lines[start], lines[start + 1], lines[start + 2]), start)
         length = 0
         while earlier + length < start and start + length < len(lines):
-            if lines[earlier + length] != lines[start + length]:
+            if lines[earlier + length] != lines[start + length] or start + length in skipped:
                 break
             length += 1
         run = range(start, start + length)
