@@ -110,7 +110,7 @@ def _shell_action(command: str, edits: tuple[str, ...]) -> Action:
         ranged=script.ranged,
         reads=script.reads,
         edits=edits,
-        gutters=(*(("\t", "  ") if script.numbers_lines else ()), *(_GREP_N if script.numbers_hits else ())),
+        gutters=(*(("\t",) if script.numbers_lines else ()), *(_GREP_N if script.numbers_hits else ())),
     )
 
 

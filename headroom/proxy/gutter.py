@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-# What stands between a number and its line. "  " is a tab that a terminal has expanded.
-SEPARATORS = ("\t", "→", ": ", "| ", ". ", "  ", ":", "-")
+# What stands between a number and its line.
+SEPARATORS = ("\t", "→", ": ", "| ", ". ", ":", "-")
 
 _NUMBER = re.compile(r" {0,8}([0-9]{1,8})")
 _NOTES = 4  # lines that a client may add around a numbered file
@@ -49,17 +49,13 @@ def _run_at(lines: Sequence[str], start: int, separators: Collection[str]) -> Ru
         return None
     texts: list[str] = []
     for index in range(start, len(lines)):
-        digits, found, text = lines[index].partition(separator) if separator != "  " else _split_spaced(lines[index])
+        digits, found, text = lines[index].partition(separator)
         if not found:
             digits = digits.rstrip("\r").removesuffix(separator.strip())
         if digits.lstrip(" 0") != str(number + len(texts)):
             break
         texts.append(text)
     return Run(start, number, separator, texts) if len(texts) > 1 else None
-
-
-def _split_spaced(line: str) -> tuple[str, str, str]:
-    return line.lstrip(" ").partition("  ")
 
 
 def whole(lines: Sequence[str], separators: Collection[str] = SEPARATORS) -> Run | None:

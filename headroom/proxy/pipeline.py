@@ -7,12 +7,14 @@ from pathlib import PurePosixPath
 from headroom import tokens
 from headroom.cache.toin import Toin
 from headroom.config import HeadroomConfig
-from headroom.proxy import clients, envelopes, intent, limits, numbering, references, rows, shell, sources
+from headroom.proxy import clients, echo, envelopes, intent, limits, numbering, references, rows, shell, sources
 from headroom.proxy.clients import Action
 from headroom.proxy.envelopes import Envelope
-from headroom.proxy.history import Decision, History, Shown, ToolResult
+from headroom.proxy.history import Decision, History, Shown, ToolCall, ToolResult
 from headroom.proxy.interceptors.chain import Chain, Job, Rewrite
 from headroom.proxy.interceptors.registry import guarded
+from headroom.proxy.references import Reference
+from headroom.proxy.rows import Rows
 from headroom.transforms.base import Context
 from headroom.transforms.compression_summary import OWN_MARK, hash_of, is_marked, marked, numbering_legend
 
@@ -24,15 +26,23 @@ _LEAST_SAVING = 8  # tokens, after the marker is paid for
 
 @dataclass
 class _Draft:
-    """A view in the making: one text for each envelope."""
+    """A view in the making."""
 
-    bodies: list[str]
-    rewrites: list[Rewrite] = field(default_factory=list)
+    has_lookalikes: bool  # the original has text in the form of our marks
+    parts: list[Envelope] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    disclosed: list[str] = field(default_factory=list)
     refers_to: list[str] = field(default_factory=list)
+    omits: bool = False
+    requested: bool = False  # by the user, who has added an interceptor or turned outlines on
 
-    @property
-    def omits(self) -> bool:
-        return any(rewrite.omits for rewrite in self.rewrites)
+    def add(self, part: Envelope, rewrites: list[Rewrite]) -> None:
+        self.parts.append(replace(part, body=rewrites[-1].text) if rewrites else part)
+        for rewrite in rewrites:
+            self.names.append(rewrite.name)
+            self.disclosed += filter(None, [rewrite.disclosed])
+            self.omits |= rewrite.omits
+            self.requested |= bool(rewrite.disclosed) or not rewrite.built_in
 
 
 class Pipeline:
@@ -70,8 +80,8 @@ class Pipeline:
 
         draft = self._compress(result, parts, action, history, may_cut=not (earlier and earlier.decision.omits))
         if action.role != "instructions":
-            self._refer_and_thin(draft, parts, action, history)
-        return self._decide(result, parts, draft, _kind(result, action, parts), history)
+            self._refer_and_thin(draft, call, action, history)
+        return _decide(result.text, draft, _kind(result, action, parts), history.can_retrieve)
 
     def _compress(
         self, result: ToolResult, parts: list[Envelope], action: Action, history: History, may_cut: bool
@@ -94,70 +104,76 @@ class Pipeline:
         disclosed = {key for entry in history.entries if isinstance(entry, Shown) for key in entry.decision.disclosed}
 
         def attempt(context: Context, may_intercept: bool) -> _Draft:
-            draft = _Draft([])
+            draft = _Draft(has_lookalikes=size <= sources.LONGEST_TEXT and bool(OWN_MARK.search(result.text)))
             for part in parts:
-                done = self._chain.run(Job(part.body, action, context, tokens.estimate, disclosed, may_intercept))
-                draft.bodies.append(done[-1].text if done else part.body)
-                draft.rewrites += done
+                job = Job(part.body, action, context, tokens.estimate, disclosed, may_intercept)
+                draft.add(part, self._chain.run(job))
             return draft
 
         draft = attempt(context, may_hide)
-        # What the user has asked for by name, an interceptor or outlines, is not second-guessed.
-        if not draft.omits or any(not rewrite.built_in or rewrite.disclosed for rewrite in draft.rewrites):
+        if not draft.omits or draft.requested:
             return draft
-        before = sum(tokens.estimate(part.body) for part in parts)
-        pays = before - sum(map(tokens.estimate, draft.bodies)) > self._toin.risk(kind, before, history.size)
+        before, after = (sum(tokens.estimate(part.body) for part in each) for each in (parts, draft.parts))
+        pays = before - after > self._toin.risk(kind, before, history.size)
         self._toin.saw(kind, cut=pays)
         return draft if pays else attempt(replace(context, may_omit=False), False)
 
-    def _refer_and_thin(self, draft: _Draft, parts: list[Envelope], action: Action, history: History) -> None:
+    def _refer_and_thin(self, draft: _Draft, call: ToolCall, action: Action, history: History) -> None:
         refers = history.can_refer and history.can_retrieve and self._chain.enabled(references.NAME)
         thins = bool(action.gutters) and self._chain.enabled(numbering.NAME)
-        for index, (part, body) in enumerate(zip(parts, draft.bodies, strict=True)):
+        for index, part in enumerate(draft.parts):
             # Beside text that looks like our marks, the model could not tell which are ours.
-            if not sources.SHINGLE_CHARS < len(body) <= sources.LONGEST_TEXT or OWN_MARK.search(part.body):
+            if not sources.SHINGLE_CHARS < len(part.body) <= sources.LONGEST_TEXT or draft.has_lookalikes:
                 continue
-            table = rows.read(body, action.gutters)
-            visible = sources.visible(history) if refers else []
-            found = list(references.Finder(table, visible, action.path, part.escaped).find()) if visible else []
-            lines: list[str] = []
-            thinned, done = False, 0
-            for stop, resume, mark in [*((r.start, r.end, [r.mark]) for r in found), (len(table.lines), 0, [])]:
-                plain = table.lines[done:stop]
-                shown = list(numbering.thinned(table, done, stop)) if thins else plain
-                thinned |= len(shown) != len(plain)
-                lines += shown + mark
-                done = resume
+            table = rows.read(part.body, action.gutters)
+            found = references.find(table, action.path, part.escaped, history) if refers else []
+            lines, thinned = _lay_out(table, found, thins)
             if thinned and not history.can_retrieve:
                 lines.insert(0, numbering_legend())
-            draft.bodies[index] = body = "\n".join(lines)
-            draft.refers_to += [reference.key for reference in found]
-            draft.rewrites += [Rewrite(references.NAME, body, False)] * bool(found)
-            draft.rewrites += [Rewrite(numbering.NAME, body, False)] * thinned
+            draft.parts[index] = replace(part, body="\n".join(lines))
+            draft.refers_to += [reference.key for reference in found if reference.key]
+            draft.names += [references.NAME] * bool(found) + [numbering.NAME] * thinned
+        if refers:
+            first = draft.parts[0]
+            head, keys = echo.referred(first.head, call, history)
+            draft.parts[0] = replace(first, head=head)
+            draft.refers_to += keys
+            draft.names += [references.NAME] * (head != first.head)
 
-    def _decide(
-        self, result: ToolResult, parts: list[Envelope], draft: _Draft, kind: str, history: History
-    ) -> Decision:
-        if not draft.rewrites:
-            return Decision()
-        hash_ = hash_of(result.text) if history.can_retrieve else None
-        if hash_:
-            draft.bodies[0] = marked(draft.bodies[0], hash_, draft.omits)
-        text = "".join(part.wrap(body) for part, body in zip(parts, draft.bodies, strict=True))
-        before, after = tokens.estimate(result.text), tokens.estimate(text)
-        if before - after < _LEAST_SAVING:
-            return Decision()
-        return Decision(
-            text=text,
-            hash=hash_,
-            omits=draft.omits,
-            refers_to=tuple(dict.fromkeys(draft.refers_to)),
-            interceptors=tuple(dict.fromkeys(rewrite.name for rewrite in draft.rewrites)),
-            disclosed=tuple(rewrite.disclosed for rewrite in draft.rewrites if rewrite.disclosed),
-            kind=kind,
-            tokens_before=before,
-            tokens_after=after,
-        )
+
+def _lay_out(table: Rows, found: list[Reference], thins: bool) -> tuple[list[str], bool]:
+    """The lines of a view, and whether any numbers were thinned."""
+    lines: list[str] = []
+    thinned, done = False, 0
+    for stop, resume, mark in [*((r.start, r.end, [r.mark]) for r in found), (len(table.lines), 0, [])]:
+        shown = list(numbering.thinned(table, done, stop)) if thins else table.lines[done:stop]
+        thinned |= len(shown) != stop - done
+        lines += shown + mark
+        done = resume
+    return lines, thinned
+
+
+def _decide(original: str, draft: _Draft, kind: str, with_marker: bool) -> Decision:
+    if not draft.names:
+        return Decision()
+    hash_ = hash_of(original) if with_marker else None
+    first, *others = draft.parts
+    text = first.wrap(marked(first.body, hash_, draft.omits) if hash_ else first.body)
+    text += "".join(part.wrap(part.body) for part in others)
+    before, after = tokens.estimate(original), tokens.estimate(text)
+    if before - after < _LEAST_SAVING:
+        return Decision()
+    return Decision(
+        text=text,
+        hash=hash_,
+        omits=draft.omits,
+        refers_to=tuple(dict.fromkeys(draft.refers_to)),
+        interceptors=tuple(dict.fromkeys(draft.names)),
+        disclosed=tuple(draft.disclosed),
+        kind=kind,
+        tokens_before=before,
+        tokens_after=after,
+    )
 
 
 def _kind(result: ToolResult, action: Action, parts: list[Envelope]) -> str:

@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, compress, count
 
 from headroom.proxy import sources
-from headroom.proxy.history import Shown
+from headroom.proxy.history import History
 from headroom.proxy.rows import Rows
-from headroom.proxy.sources import Entry, Source
+from headroom.proxy.sources import Source, Visible
 from headroom.transforms.compression_summary import line_range, reference
 
 NAME = "references"
 
 _CANDIDATES = 12  # places tried for one line
-_LEAST_CHARS = 130  # about twice a reference's own cost
-_LEAST_CHARS_FROM_ANOTHER_FILE = 300
+_LEAST_CHARS = 90  # a shorter run costs about what its reference would
+_LEAST_CHARS_OF_OTHER_CODE = 130  # code that merely equals other code is easier to read in place
 _ANCHOR_CHARS = 8
 _ANCHOR_REACH = 6  # lines
+_EFFORT = 4_000  # attempts for one text, each of which may scan a source
 _SIGN_WORDS = {ord("+"): "added ", ord("-"): "removed ", ord(" "): "context ", 0: ""}
 
 
@@ -26,116 +28,146 @@ class Reference:
     start: int
     end: int
     mark: str
-    key: str  # of the entry that it points at
+    key: str  # of the entry that it points at; empty where that is the text itself
 
 
 @dataclass(frozen=True, slots=True)
 class _Repeat:
-    """`length` rows from `start` equal the source's from `position`."""
+    """The rows from `start` to `end` equal the source's from `position`."""
 
     start: int
-    length: int
-    entry: Entry
+    end: int
     source: Source
     position: int
 
 
-class Finder:
-    """References for one text. `path` names the file that it shows, if it shows just one."""
+def find(rows: Rows, path: str, escaped: bool, history: History) -> list[Reference]:
+    """`path` is the file that the text shows, if it shows just one."""
+    return list(_Finder(rows, sources.index(rows, "", path, escaped), Visible(history)).find())
 
-    def __init__(self, rows: Rows, visible: list[tuple[Entry, Source]], path: str, escaped: bool) -> None:
-        self._rows, self._visible = rows, visible
-        self._file, self._escaped = sources.file_name(path), escaped
-        self._hashes = list(map(hash, rows.texts))
+
+class _Finder:
+    """References for one text. `own` is that text as a source, since it may repeat itself."""
+
+    def __init__(self, rows: Rows, own: Source, visible: Visible) -> None:
+        self._rows, self._own, self._visible = rows, own, visible
+        self._hashes = own.hashes.tolist()
         self._offsets = list(accumulate((len(text.strip()) + 1 for text in rows.texts), initial=0))
+        self._attempts = 0
 
     def find(self) -> Iterator[Reference]:
-        shingles = sources.shingles(self._rows.texts)
+        shingles = self._own.shingles
         places = self._places(set(shingles))
         done = 0
-        for start in compress(count(), map(places.__contains__, shingles)):
+        for start, shingle in enumerate(shingles):
             if start < done:
                 continue
-            repeats = [self._extend(start, *place) for place in places[shingles[start]]]
-            repeats.sort(key=lambda repeat: -repeat.length)
+            known = places[shingle]
+            repeats = sorted((self._extend(start, *place) for place in known), key=lambda repeat: -repeat.end)
             if found := next(filter(None, map(self._refer, repeats)), None):
                 yield found
                 done = found.end
-            else:  # no shorter part of these would do either
-                done = start + repeats[0].length // 2
+                for row in range(found.start, found.end):
+                    self._own.hashes[row] = sources.UNSEEN
+                continue
+            if self._attempts > _EFFORT:
+                return
+            if repeats:
+                done = min(repeats[0].end, start + _ANCHOR_REACH)
+            if len(known) < _CANDIDATES:
+                known.append((self._own, start))
 
-    def _places(self, wanted: set[int]) -> dict[int, list[tuple[Entry, Source, int]]]:
-        places = defaultdict(list[tuple[Entry, Source, int]])
-        for entry, source in self._visible:
+    def _places(self, wanted: set[int]) -> defaultdict[int, list[tuple[Source, int]]]:
+        places = defaultdict[int, list[tuple[Source, int]]](list)
+        for source in self._visible.sources:
             # Escaped text would have to be decoded before an edit could quote it.
-            if wanted.isdisjoint(source.shingles) or (source.escaped and not self._escaped):
+            if wanted.isdisjoint(source.shingles) or (source.escaped and not self._own.escaped):
                 continue
             for position in compress(count(), map(wanted.__contains__, source.shingles)):
                 known = places[source.shingles[position]]
                 if len(known) < _CANDIDATES:
-                    known.append((entry, source, position))
+                    known.append((source, position))
         return places
 
-    def _extend(self, start: int, entry: Entry, source: Source, position: int) -> _Repeat:
+    def _extend(self, start: int, source: Source, position: int) -> _Repeat:
         """As far as the lines are equal, and one mark can give their numbers and signs."""
         numbers, signs, hashes = self._rows.numbers, self._rows.signs, self._hashes
         number, step = numbers[start], bool(numbers[start])
         one_sign = copied_signs = True
-        length = 0
-        for here, there in zip(range(start, len(hashes)), range(position, len(source.hashes)), strict=False):
-            if hashes[here] != source.hashes[there] or numbers[here] != number + step * length:
+        last = len(hashes) - (not self._rows.lines[-1])  # what follows a final line break is no line
+        end = start
+        for there in range(position, start if source is self._own else len(source.hashes)):
+            if end == last or hashes[end] != source.hashes[there] or hashes[end] == sources.UNSEEN:
                 break
-            one_sign = one_sign and signs[here] == signs[start]
-            copied_signs = copied_signs and signs[here] == source.signs[there]
-            if not (one_sign or copied_signs):
+            one_sign = one_sign and signs[end] == signs[start]
+            copied_signs = copied_signs and signs[end] == source.signs[there]
+            if numbers[end] != number + step * (end - start) or not (one_sign or copied_signs):
                 break
-            length += 1
-        if start + length == len(hashes) and length and not self._rows.lines[-1]:
-            length -= 1  # what follows a final line break is no line
-        return _Repeat(start, length, entry, source, position)
+            end += 1
+        self._attempts += (end - start) // 100
+        return _Repeat(start, end, source, position)
 
     def _refer(self, repeat: _Repeat) -> Reference | None:
-        source, start, end = repeat.source, repeat.start, repeat.start + repeat.length
-        elsewhere = self._file and source.path and sources.file_name(source.path) != self._file
-        least = _LEAST_CHARS_FROM_ANOTHER_FILE if elsewhere else _LEAST_CHARS
-        if self._offsets[end] - self._offsets[start] < least:
+        if not self._pays(repeat.source, repeat.start, repeat.end):
             return None
-        rivals = [other for _, other in self._visible if other.label == source.label]
-        if numbers := _numbers_there(repeat):
-            clash = any(n in other.numbers for other in rivals if other is not source for n in numbers)
-            same = self._rows.numbers[start] == numbers[0]
-            place = "in" if same else f"{line_range(*numbers)} in"
-        else:
-            # The first and last lines stay, and the model finds the place by them.
-            start, end = self._anchor(repeat) + 1, end - 1
-            if start >= end or self._offsets[end] - self._offsets[start] < least:
-                return None
-            clash = any(self._differs(other, start - 1, end) for other in rivals if other is not source)
-            place = "in"
-        name = _name(repeat, rivals, clash)
+        self._attempts += 1
+        return self._by_number(repeat) or self._by_anchor(repeat)
+
+    def _pays(self, source: Source, start: int, end: int) -> bool:
+        other_code = self._own.file and (source is self._own or source.file not in ("", self._own.file))
+        return self._offsets[end] - self._offsets[start] >= (_LEAST_CHARS_OF_OTHER_CODE if other_code else _LEAST_CHARS)
+
+    def _by_number(self, repeat: _Repeat) -> Reference | None:
+        source, length = repeat.source, repeat.end - repeat.start
+        first, last = source.numbers[repeat.position], source.numbers[repeat.position + length - 1]
+        if not (source.file and first and last == first + length - 1 and source.numbers.count(first) == 1):
+            return None
+        rivals = self._visible.rivals(source)
+        clash = any(first in rival.numbers or last in rival.numbers for rival in rivals)
+        numbers = "" if self._rows.numbers[repeat.start] == first else f"{line_range(first, last)} "
+        return self._reference(repeat.start, repeat.end, source, numbers, clash)
+
+    def _by_anchor(self, repeat: _Repeat) -> Reference | None:
+        """The first and last lines stay, and the model finds the place by them."""
+        source = repeat.source
+        ends_with_source = repeat.position + repeat.end - repeat.start >= len(source.hashes) - 1
+        end = repeat.end if ends_with_source else repeat.end - 1
+        for anchor in range(repeat.start, min(end, repeat.start + _ANCHOR_REACH)):
+            if not self._pays(source, anchor + 1, end):
+                break
+            if self._offsets[anchor + 1] - self._offsets[anchor] <= _ANCHOR_CHARS or self._misleads(
+                source, anchor, end
+            ):
+                continue
+            clash = any(self._misleads(rival, anchor, end) for rival in self._visible.rivals(source))
+            if found := self._reference(anchor + 1, end, source, "", clash):
+                return found
+        return None
+
+    def _misleads(self, source: Source, anchor: int, end: int) -> bool:
+        """Whether the anchor also stands before other lines in this source."""
+        hashes, signs = self._hashes[anchor:end], self._rows.signs[anchor + 1 : end]
+        limit = anchor if source is self._own else len(source.hashes)
+        at = -1
+        with suppress(ValueError):
+            for _ in range(_CANDIDATES):
+                at = source.hashes.index(hashes[0], at + 1, limit)
+                stop = min(limit, at + len(hashes))
+                if source.hashes[at:stop].tolist() != hashes:
+                    break
+                if len(set(signs)) > 1 and source.signs[at + 1 : stop] != signs:
+                    break
+            return True
+        return False
+
+    def _reference(self, start: int, end: int, source: Source, numbers: str, clash: bool) -> Reference | None:
+        if source is self._own:
+            return Reference(start, end, reference(self._describe(start, end), f"{numbers}above"), "")
+        name = self._visible.exact_name(source) if clash else f"earlier {source.label}"
         if not name:
             return None
-        return Reference(start, end, reference(self._describe(start, end), f"{place} {name}"), repeat.entry.key)
-
-    def _anchor(self, repeat: _Repeat) -> int:
-        """The first row that stands only once in the source, or the end of the repeat."""
-        for row in range(repeat.start, repeat.start + min(repeat.length, _ANCHOR_REACH)):
-            distinct = self._offsets[row + 1] - self._offsets[row] > _ANCHOR_CHARS
-            if distinct and repeat.source.hashes.count(self._hashes[row]) == 1:
-                return row
-        return repeat.start + repeat.length
-
-    def _differs(self, other: Source, anchor: int, end: int) -> bool:
-        """Whether the anchor also stands in another source, and leads to other lines there."""
-        times = other.hashes.count(self._hashes[anchor])
-        if times != 1:
-            return times > 1
-        first = other.hashes.index(self._hashes[anchor])
-        there = slice(first, first + end - anchor)
-        signs = self._rows.signs[anchor:end]
-        return other.hashes[there].tolist() != self._hashes[anchor:end] or (
-            len(set(signs[1:])) > 1 and other.signs[there] != signs
-        )
+        mark = reference(self._describe(start, end), f"{numbers}in {name}")
+        return Reference(start, end, mark, self._visible.key(source))
 
     def _describe(self, start: int, end: int) -> str:
         if number := self._rows.numbers[start]:
@@ -143,24 +175,3 @@ class Finder:
         signs = set(self._rows.signs[start:end])
         word = _SIGN_WORDS[signs.pop()] if len(signs) == 1 else "diff "
         return f"{end - start} {word}line{'' if end - start == 1 else 's'}"
-
-
-def _numbers_there(repeat: _Repeat) -> tuple[int, int] | None:
-    """The repeat's first and last numbers in the source, where those say which lines are meant."""
-    numbers = repeat.source.numbers
-    first, last = numbers[repeat.position], numbers[repeat.position + repeat.length - 1]
-    if repeat.source.path and first and last == first + repeat.length - 1 and numbers.count(first) == 1:
-        return first, last
-    return None
-
-
-def _name(repeat: _Repeat, rivals: list[Source], clash: bool) -> str:
-    """Tells the source from the others with its label, which come newest first. Empty if nothing does."""
-    source, entry = repeat.source, repeat.entry
-    if not clash:
-        return f"earlier {source.label}"
-    if source is rivals[0]:
-        return f"latest {source.label}"
-    if isinstance(entry, Shown) and entry.decision.hash:
-        return f"{source.label} marked {entry.decision.hash[:4]}"
-    return f"first {source.label}" if source is rivals[-1] else ""

@@ -10,6 +10,7 @@ _WORD = re.compile(r"""\d?>&\d|&&|\|\||\d?>>?|[;|\n]|(?:"(?:[^"\\]|\\.)*+"|'[^']
 _HEREDOC = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*+)(?s:.*?)(?:\n\s*+\1\b|\Z)""")
 _FILE = re.compile(r"[^-$<][^$]*[./][^$]*|[A-Z]\w+")
 _SED_SCRIPT = re.compile(r"[\d,$+]+[pq].*|/.*/[pd]?|s/.*")
+_AWK_RANGE = re.compile(r"NR ?[<>=]")
 _PRINTERS = frozenset({"cat", "nl", "sed", "head", "tail", "bat", "type", "less", "more", "Get-Content"})
 _WHOLE_PRINTERS = _PRINTERS - {"sed", "head", "tail"}
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "ack"})
@@ -36,7 +37,6 @@ def parse(command: str) -> Script:
         return Script()
     stages = [stage for pipeline in pipelines for stage in pipeline]
     printed = [_printed(pipeline) for pipeline in pipelines]
-    flagged = {stage[0] for stage in stages if any(map(_NUMBER_FLAG.fullmatch, stage[1:]))}
     programs = {stage[0] for stage in stages}
     first = next((pipeline[0] for pipeline in pipelines if pipeline[0][0] not in ("echo", "printf")), stages[0])
     return Script(
@@ -44,9 +44,20 @@ def parse(command: str) -> Script:
         reads=tuple(dict.fromkeys(path for paths in printed for path in paths)),
         only_reads=all(printed),
         ranged=len(pipelines) > 1 or not programs <= _WHOLE_PRINTERS,
-        numbers_lines="nl" in programs or "cat" in flagged or ("awk" in programs and "NR" in command),
-        numbers_hits=bool(flagged & {*_SEARCHERS, "git"}) or ("awk" in programs and "NR" in command),
+        numbers_lines="nl" in programs
+        or any(stage[0] == "cat" and _asks_for_numbers(stage) for stage in stages)
+        or ("awk" in programs and "NR" in command),
+        numbers_hits=any(map(_numbers_hits, pipelines)) or ("awk" in programs and "NR" in command),
     )
+
+
+def _asks_for_numbers(stage: list[str]) -> bool:
+    return any(map(_NUMBER_FLAG.fullmatch, stage[1:]))
+
+
+def _numbers_hits(pipeline: list[list[str]]) -> bool:
+    """Numbers that a later stage adds count the lines of a pipe, which need not be those of a file."""
+    return pipeline[0][0] in (*_SEARCHERS, "git") and _asks_for_numbers(pipeline[0])
 
 
 def _pipelines(command: str) -> Iterator[list[list[str]]]:
@@ -72,6 +83,8 @@ def _printed(pipeline: list[list[str]]) -> list[str]:
         return []
     if program == "git" and words[:1] == ["show"]:
         return [word.partition(":")[2] for word in words if ":" in word and not word.startswith("-")]
+    if program == "awk" and any(map(_AWK_RANGE.match, words)):
+        return words[-1:]
     if program not in _PRINTERS:
         return []
     return [

@@ -11,6 +11,7 @@ OWN_MARK = re.compile(
     r"<<(?:ccr:[0-9a-f]{16}"
     r"|L\d+(?:-\d+)?(?: same as [^<>\n]{1,600})?"
     r"|\d+ [\w -]{1,60}? (?:omitted|same as )[^<>\n]{0,600}"
+    r"|command same as [^<>\n]{1,200}"
     r"|only this view is shortened[^<>\n]{0,100})>>"
 )
 LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")

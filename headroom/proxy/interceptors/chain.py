@@ -88,12 +88,14 @@ class Chain:
         key = _key(interceptor, name, arguments)
         if key in job.disclosed or not interceptor.matches(name, arguments, text):
             return None
-        view = interceptor.transform(name, arguments, text)
+        built_in = interceptor in self._outline
+        request = {"request": job.context.request} if built_in else {}
+        view = interceptor.transform(name, arguments, text, **request)
         if not isinstance(view, str | None):
             raise TypeError("transform() returns a string or None")
         if view is None or job.count_tokens(view) >= job.count_tokens(text):
             return None
-        return Rewrite(interceptor.name, view, True, interceptor in self._outline, key)
+        return Rewrite(interceptor.name, view, True, built_in, key)
 
     def _compress(self, text: str, job: Job) -> list[Rewrite]:
         """A numbered file is judged by its content, and gives up its numbers only if that is cut."""
