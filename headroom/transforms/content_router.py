@@ -17,6 +17,7 @@ from headroom.transforms.lines.bulk import BulkFiles
 from headroom.transforms.lines.diagnostics import LOCATED
 from headroom.transforms.lines.diffs import Diffs
 from headroom.transforms.lines.logs import Logs
+from headroom.transforms.lines.numbered import Unnumbered, unnumbered
 from headroom.transforms.lines.prefixes import PathPrefixes
 from headroom.transforms.lines.terminal import Terminal, without_codes
 from headroom.transforms.smart_crusher import SmartCrusher
@@ -34,6 +35,7 @@ COMPRESSORS: tuple[Compressor, ...] = (
 _SHORTEST = 400  # characters; no rewrite pays below this
 _SHORTEST_CUT = 2_000
 _SHORTEST_LOG_FILE = 100  # lines; a shorter read is a range that the model chose
+_DATA_SAMPLE_CHARS = 16_000
 _SAMPLE_WINDOWS, _WINDOW_CHARS, _WINDOW_LINES = 6, 2_000, 8
 
 _LOG_FILE = re.compile(r"(?i)\.(?:log|out|err|output|trace|stdout|stderr)(?:\.\d+)?$|^/var/log/")
@@ -88,9 +90,13 @@ class _Sample:
 def _for_files(text: str, sample: _Sample, files: Sequence[str]) -> list[Compressor]:
     """A file is cut only where its name allows that it is a log or data, and its content shows it."""
     chosen: list[Compressor] = []
-    if all(may_be_data(file, len(text)) for file in files) and _CRUSHER.recognises(text):
-        chosen.append(_CRUSHER)
-    if text.count("\n") >= _SHORTEST_LOG_FILE:
+    if all(may_be_data(file, len(text)) for file in files):
+        plain = unnumbered(text[:_DATA_SAMPLE_CHARS])
+        if plain and _CRUSHER.recognises(plain):
+            chosen.append(Unnumbered(_CRUSHER))
+        elif _CRUSHER.recognises(text):
+            chosen.append(_CRUSHER)
+    if max(text.count("\n"), text.count("\r")) >= _SHORTEST_LOG_FILE:
         unsure = [file for file in files if not _LOG_FILE.search(file)]
         if not unsure or (all(map(_PLAIN_FILE.search, unsure)) and sample.share(_is_reported) >= 0.5):
             chosen.append(_LOGS)

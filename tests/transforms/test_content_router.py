@@ -83,6 +83,20 @@ def test_what_someone_wrote_is_known_by_its_content(text):
     assert ContentRouter().compress(text, Context(command="./show")) is None
 
 
+def test_a_data_file_is_cut_although_a_read_tool_numbered_it():
+    numbered = "".join(f"{number:6}\t{line}\n" for number, line in enumerate(RECORDS.split("\n"), 1))
+    context = Context(tool_name="Read", path="data/crops.json")
+    assert ContentRouter().compress(numbered, context).omits
+    assert ContentRouter().compress(numbered, Context(path="data/crops.json", may_omit=False)) is None
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"], ids=ascii)
+def test_a_log_file_folds_whatever_its_line_ends(end):
+    view = ContentRouter().compress(f"{LOG}belt slipped\n{LOG}".replace("\n", end), Context(path="run.log"))
+    assert "belt slipped" in view.text
+    assert len(view.text) < len(LOG) / 5
+
+
 def test_a_plain_file_that_is_no_log_stays():
     assert route("".join(f"allow host number {n} to connect\n" for n in range(300)), command="cat hosts") == []
 
