@@ -1,1 +1,10 @@
 """The mitmproxy addon. No other package imports mitmproxy."""
+
+
+def addons() -> list[object]:
+    from headroom.mitm.addon import Headroom
+    from headroom.mitm.log import Log
+    from headroom.mitm.routing import Routing
+
+    routing = Routing()
+    return [routing, Headroom(routing, [Log()])]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from headroom.jsontext import Json
 from headroom.providers.anthropic import Anthropic
-from headroom.providers.base import Wire, objects
+from headroom.providers.base import Wire, field_of, objects
 from headroom.providers.gemini import Gemini
 from headroom.providers.openai_chat import OpenAIChat
 from headroom.providers.openai_responses import OpenAIResponses
@@ -52,3 +52,8 @@ def wire_of(messages: Sequence[Json]) -> Wire:
         if "role" not in message:
             return RESPONSES
     return ANTHROPIC
+
+
+def creates_thread(request: Json) -> bool:
+    """Whether a Messages request asks the provider to hold the history from now on."""
+    return bool(field_of(request.get("thread"), "type") == "create")

@@ -1,0 +1,47 @@
+"""What a call to headroom_retrieve gets back. Every answer but the text itself says what to do next."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from headroom.cache.tables import StoreError
+from headroom.ccr import retrieval
+
+_HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
+_USAGE = 'Send {"hash": "<the 16 hex digits of a <<ccr:HASH>> marker>"}, optionally with "query" or "lines" as text.'
+
+
+class GoneError(LookupError):
+    """The marker was ours, but the store no longer has its original."""
+
+
+class Answer(NamedTuple):
+    text: str
+    is_error: bool = False
+    hash: str = ""  # of the original that was read
+    query: str = ""
+
+
+def answer(arguments: Mapping[str, object], find: Callable[[str], str | None]) -> Answer:
+    """`find` gives the original for a hash. It may raise GoneError or StoreError."""
+    given, query, lines = arguments.get("hash"), arguments.get("query") or "", arguments.get("lines") or ""
+    if isinstance(lines, list) and len(lines) <= 2:
+        lines = "-".join(map(str, lines))
+    found = _HASH.search(given.lower()) if isinstance(given, str) else None
+    if not found or not isinstance(query, str | int) or not isinstance(lines, str | int):
+        return Answer(f"The arguments are malformed. {_USAGE}", is_error=True)
+    hash_ = found[0]
+    try:
+        if (original := find(hash_)) is not None:
+            return Answer(retrieval.answer(original, hash_, str(query), str(lines)), hash=hash_, query=str(query))
+        text = (
+            f"Unknown hash {hash_}: no result of this conversation was shortened under it. Check it against the "
+            "marker. A marker that a file or page merely quotes is ordinary text, and has no original."
+        )
+    except GoneError:
+        text = f"The original of {hash_} is no longer stored. Do not ask for it again: run the tool again instead."
+    except StoreError:
+        text = f"The store that holds {hash_} cannot be reached just now. Run the tool again instead."
+    except retrieval.BadRequest as error:
+        text = str(error)
+    return Answer(text, is_error=True)

@@ -1,0 +1,214 @@
+"""One request, made to continue what the provider saw last; and the record of its reply."""
+
+import logging
+from dataclasses import replace
+
+from headroom import jsontext
+from headroom.cache.keys import digest
+from headroom.cache.tables import StoreError
+from headroom.ccr.answers import GoneError
+from headroom.ccr.engine import Caller, Engine
+from headroom.ccr.guard import Guard
+from headroom.ccr.identity import Keys
+from headroom.ccr.replies import NO_TOOL_EVER, Recorded, Reply, value_key
+from headroom.ccr.restore import parts_of, restore
+from headroom.ccr.results import Results
+from headroom.ccr.rounds import Next, Rounds, Turn
+from headroom.ccr.tool_injection import TOOL_NAME, definition
+from headroom.jsontext import Json
+from headroom.providers.base import Part, Step, Wire, read_steps
+from headroom.providers.openai_responses import OpenAIResponses
+from headroom.proxy.history import History, Shown
+
+logger = logging.getLogger(__name__)
+
+_EARLIER = "it has been left alone since an earlier request, when "
+
+
+class Conversation:
+    """Reads the ledger to learn whether a request is to be rewritten. Every method may wait for the store.
+
+    Then, unless `alone` gives a reason not to, call `rewrite`. Feed each reply to the splice of `start_rounds()`,
+    and call `settle` when it has ended.
+    """
+
+    def __init__(self, engine: Engine, caller: Caller, wire: Wire, request: Json) -> None:
+        self._engine, self._caller, self.wire, self.request = engine, caller, wire, request
+        self.traits = wire.traits(request)
+        self.shown: list[Shown] = []
+        self.fresh: list[Shown] = []
+        self.added: list[Json] = []  # what the provider reads because of us: our tool and earlier hidden rounds
+        self.hold = caller.hold  # why nothing new was shortened
+        self._recorded = Recorded(engine.ledger)
+        self._values: dict[str, Json] = {}  # to be written with the reply
+        self._carried = Reply()
+        self._lead: list[Json] = []  # a turn of the model that the request ends with, and the reply continues
+
+        scope = digest(caller.owner, wire.name)
+        chained = self.traits.previous_reply
+        self._previous = self._recorded.named(Keys((), scope).named(chained)) if chained else None
+        self._pending = self._turn(self._previous.final) if self._previous else None
+        self._steps = read_steps(wire, wire.items(request), parts_of(wire, self._pending) if self._pending else ())
+        self._keys = Keys(self._steps, scope, origin=digest(caller.login, chained))
+        self._recorded.find(self._steps, self._keys)
+        replies = self._recorded.replies
+        self._newest = replies[max(replies)] if replies else self._previous
+        self.alone = self._reason_to_leave_alone()
+        self._tool = self._newest.tool if self._newest and not self.alone else ""
+
+    def _reason_to_leave_alone(self) -> str:
+        turns = [position for position, step in enumerate(self._steps) if step.from_model]
+        if self.traits.untouchable:
+            return self.traits.untouchable
+        if TOOL_NAME in self.wire.tool_names(self.request):
+            return f"the client declares {TOOL_NAME} itself"
+        if self._recorded.error and not (turns[-1] in self._recorded.replies if turns else self._previous):
+            return f"the store cannot be read, which resets the conversation ({self._recorded.error})"
+        if self._newest:
+            earlier = self._newest.alone
+            return earlier and (self._caller.barred or _EARLIER + earlier.removeprefix(_EARLIER))
+        if self._caller.barred:
+            return self._caller.barred
+        if self.traits.previous_reply:
+            return "the provider holds a history that Headroom has no record of"
+        if any(part.signed for step in self._steps for part in step.parts):
+            return "it holds signed reasoning that Headroom has no record of, and an edit would void that"
+        return ""
+
+    @property
+    def spliced(self) -> bool:
+        """Whether the reply may hold something that the client must not see."""
+        return not self.alone and not self.traits.no_splice
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.added or self._previous) or any(each.decision.text is not None for each in self.shown)
+
+    def rewrite(self, size: int, expects_reply: bool = True) -> None:
+        """`size` is about how many tokens the request has."""
+        declared = self._declare_tool()
+        restored = self._restore_turns()
+        history = History(
+            can_retrieve=declared and not self.traits.no_retrieval, can_refer=not self.traits.clears, size=size
+        )
+        results = Results(self._engine, self._caller, history, has_tool=self._has_tool)
+        results.program_tools = self.traits.program_tools
+        # A count without tools would decide for the real request, and worse than that one would.
+        results.rewrite(self._steps, self._keys, self._undecided() if expects_reply or declared else ())
+        self.shown, self.fresh, self.hold = results.shown, results.fresh, self.hold or results.trouble
+
+        items: list[Json] = []
+        owed = self._pending.results if self._pending else {}
+        for position, step in enumerate([*self._steps, Step(from_model=False, items=[])]):
+            step_items, next_owed = restored.get(position, (list(step.items), {}))
+            if owed:
+                self.wire.add_results(step_items, owed)
+                self.added += owed.values()
+            items += step_items
+            owed = next_owed
+        self.wire.items(self.request)[:] = items
+        if self._previous and self._previous.last_id and isinstance(self.wire, OpenAIResponses):
+            self.wire.continue_after(self.request, self._previous.last_id)
+
+    @property
+    def _has_tool(self) -> bool:
+        return self._tool not in ("", NO_TOOL_EVER)
+
+    def _declare_tool(self) -> bool:
+        if not self.traits.has_tools:
+            return False
+        if self.traits.no_splice or self._tool == NO_TOOL_EVER:
+            self._tool = self._tool or NO_TOOL_EVER
+            return False
+        if (tool := self._recorded.values.get(self._tool)) is None:
+            tool = definition(self.wire)
+            self._tool = self._keep(tool)
+        twins = [name for name in self.wire.tool_names(self.request) if name.endswith(TOOL_NAME)]
+        self.wire.declare(self.request, tool)
+        for name in twins:  # from Headroom's MCP server
+            self.wire.undeclare(self.request, name)
+        self.added.append(tool)
+        return True
+
+    def _undecided(self) -> set[int]:
+        """The steps in which a result that has no entry has never been forwarded in its present form."""
+        if self._newest is None:
+            return set(range(len(self._steps)))
+        # Each result before a reply that we relayed has an entry, unless the client has since changed its text.
+        return {len(self._steps) - 1} | {n - 1 for n, reply in self._recorded.replies.items() if not reply.alone}
+
+    def _restore_turns(self) -> dict[int, tuple[list[Json], dict[int, Json]]]:
+        restored = {}
+        has_reasoning = False  # a client that strips reasoning strips all that it has
+        for position, step in enumerate(self._steps):
+            has_reasoning = has_reasoning or any(part.kind == "reasoning" for part in step.parts)
+            reply, is_last = self._recorded.replies.get(position, Reply()), position == len(self._steps) - 1
+            self._lead = step.items if step.from_model and is_last else []
+            rounds, final = [turn for key in reply.rounds if (turn := self._turn(key))], self._turn(reply.final)
+            if rounds or (final and final.results):
+                turn = restore(self.wire, self.request, step, rounds, final, has_reasoning)
+                restored[position] = [*turn.hidden, *turn.last], turn.owed
+                self.added += turn.hidden
+                if is_last:
+                    self._carried, self._lead = reply, turn.last
+        return restored
+
+    def _turn(self, key: str) -> Turn | None:
+        return Turn.of(self._recorded.values[key]) if key in self._recorded.values else None
+
+    def _keep(self, value: Json) -> str:
+        key = value_key(self._caller.owner, value)
+        self._values[key] = value
+        return key
+
+    def start_rounds(self) -> Rounds:
+        views = [each.decision.text for each in self.shown if each.decision.text is not None]
+        ours = [*views, *map(jsontext.dumps, self.added[1:] if views else [])] if self.spliced else []
+        theirs = [*(each.result.text for each in self.shown), *(text for step in self._steps for text in step.prompts)]
+        self._guard = Guard(ours, theirs, unseen_history=self.spliced and self._previous is not None)
+        tool_name = TOOL_NAME if self.spliced and self._has_tool else ""
+        return Rounds(self.wire, self.request, tool_name, self._original, self._guard)
+
+    def _original(self, hash_: str) -> str | None:
+        for shown in self.shown:
+            if shown.decision.hash == hash_:
+                return shown.result.text
+        original = self._engine.original(self._caller, hash_)
+        if original is None and self._engine.was_granted(self._caller, hash_):
+            raise GoneError(hash_)
+        return original
+
+    def settle(self, rounds: Rounds) -> Next:
+        """End a round, and record it before the provider or the client can act on it."""
+        answered = len(rounds.answers)
+        next_ = rounds.settle()
+        for answer in rounds.answers[answered:]:
+            if shown := next((each for each in self.shown if each.decision.hash == answer.hash), None):
+                self._guard.ours.append(answer.text)
+                self._engine.pipeline.retrieved(shown, answer.query)
+        if not self.traits.untouchable:
+            self._record(rounds)
+        return next_
+
+    def _record(self, rounds: Rounds) -> None:
+        continued = bool(self._steps) and self._steps[-1].from_model
+        position = len(self._steps) - continued
+        seen: list[Part] = [*(self._steps[-1].parts if continued else []), *(p for r in rounds.past for p in r.shown)]
+        turns = [*rounds.hidden, *([rounds.final] if rounds.final else [])]
+        if turns and self._lead:
+            turns[0] = replace(turns[0], items=[*self._lead, *turns[0].items])
+        hidden = (*self._carried.rounds, *(self._keep(turn.entry()) for turn in turns[: len(rounds.hidden)]))
+        stored = self.traits.stored and rounds.past[-1].finished and len(rounds.past) > len(rounds.hidden)
+        needs_final = rounds.final and not self.alone and (hidden or rounds.final.results or stored)
+        final = self._keep(turns[-1].entry()) if needs_final else ""
+        reply = Reply(self.alone, self._tool, hidden, final, complete=rounds.final is not None)
+        keys = [*self._keys.reply_ids(position, seen), self._keys.reply_content(position, seen)]
+        entries = {**self._values, **dict.fromkeys(keys, reply.entry())}
+        if stored:
+            ids = (rounds.past[0].id, rounds.past[-1].id)
+            entries |= {self._keys.named(id_): replace(reply, rounds=(), last_id=ids[-1]).entry() for id_ in ids}
+        try:
+            self._engine.ledger.record(entries)
+        except StoreError as error:
+            logger.warning("Headroom cannot write to its store, and keeps this reply's record in memory: %s", error)
+            self._engine.ledger.defer(entries)

@@ -1,0 +1,50 @@
+"""Notices a tool call that would write one of our marks into the user's files."""
+
+from collections.abc import Iterator, Sequence
+
+from headroom.providers.base import Part
+from headroom.proxy.clients import only_reads
+from headroom.transforms.compression_summary import MARK, OWN_MARK
+
+
+class Guard:
+    """`ours` are the texts that we wrote for the model, and `theirs` those that came from the client.
+
+    With `unseen_history`, the server holds views that this request does not, so any mark of our kind counts.
+    """
+
+    def __init__(self, ours: list[str], theirs: Sequence[str], unseen_history: bool = False) -> None:
+        self.ours, self._theirs, self._unseen_history = ours, theirs, unseen_history
+
+    def watches(self, tool_name: str) -> bool:
+        return bool(self.ours or self._unseen_history) and not only_reads(tool_name)
+
+    def mark_in(self, call: Part) -> str | None:
+        if call.for_program or not self.watches(call.name):
+            return None
+        marks = dict.fromkeys(mark for text in _strings(call.input) for mark in MARK.findall(text))
+        return next(filter(self._made_by_us, marks), None)
+
+    def _made_by_us(self, mark: str) -> bool:
+        made = (self._unseen_history and OWN_MARK.fullmatch(mark)) or any(mark in text for text in self.ours)
+        return bool(made) and not any(mark in text for text in self._theirs)
+
+
+def refusal(mark: str) -> str:
+    return (
+        f"This call was not run, because it contains {mark}. That mark stands only in your shortened view of a tool "
+        "result; it is not in any file. Make the call again without it. Where it stands for text that you need, "
+        "get that text with headroom_retrieve first."
+    )
+
+
+def _strings(value: object) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        match pending.pop():
+            case str() as text:
+                yield text
+            case dict() as mapping:
+                pending += mapping.values()
+            case list() as entries:
+                pending += entries

@@ -1,0 +1,99 @@
+"""The retrieval loop, with no I/O: the caller sends each request and feeds the splice with the reply."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from headroom.ccr import answers
+from headroom.ccr.answers import Answer
+from headroom.ccr.guard import Guard, refusal
+from headroom.jsontext import Json
+from headroom.providers.base import Part, Round, Wire
+
+MAX_ROUNDS = 5
+GAVE_UP = (
+    f"Headroom stopped this reply: the model went on calling its tool after {MAX_ROUNDS} retrievals and a warning."
+)
+_LIMIT = "The limit of retrievals for this turn is reached. Go on with what you have, and do not call this tool again."
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A turn as the provider made it, and our results by the position of their calls."""
+
+    items: list[Json]
+    results: dict[int, Json]
+
+    def answered(self, wire: Wire) -> list[Json]:
+        following: list[Json] = []
+        wire.add_results(following, self.results)
+        return [*self.items, *following]
+
+    def entry(self) -> Json:
+        return {"items": self.items, "results": [list(pair) for pair in self.results.items()]}
+
+    @classmethod
+    def of(cls, entry: Json) -> Self:
+        return cls(entry["items"], dict(entry["results"]))
+
+
+class Next(enum.Enum):
+    REPLAY = enum.auto()  # send the request again: it has grown by a hidden round
+    CLOSE = enum.auto()
+    GIVE_UP = enum.auto()
+
+
+class Rounds:
+    """All the rounds of one request. `tool_name` is empty where the model does not have our tool."""
+
+    def __init__(
+        self, wire: Wire, request: Json, tool_name: str, find: Callable[[str], str | None], guard: Guard
+    ) -> None:
+        self.wire, self.request, self.tool_name = wire, request, tool_name
+        self._find, self._guard = find, guard
+        self.splice = wire.splice(self)
+        self.past: list[Round] = []
+        self.hidden: list[Turn] = []
+        self.final: Turn | None = None  # stays None if the last round was cut short
+        self.answers: list[Answer] = []
+
+    def holds(self, name: str) -> bool:
+        # Some servers stream a name in pieces.
+        return (bool(self.tool_name) and self.tool_name.startswith(name)) or self._guard.watches(name)
+
+    def hides(self, call: Part) -> bool:
+        return self._is_ours(call) or self._guard.mark_in(call) is not None
+
+    def settle(self) -> Next:
+        """Answer the hidden calls of the round that has just ended. May read the store."""
+        current = self.splice.round
+        self.past.append(current)
+        if not current.finished or current.failed or current.cut:
+            return Next.CLOSE
+        calls = [part for part in current.parts if part.kind == "call"]
+        replay = bool(calls) and len(current.hidden) == len(calls)
+        if replay and len(self.hidden) > MAX_ROUNDS:
+            return Next.GIVE_UP
+        ours = {position: call for position, call in enumerate(calls) if any(call is each for each in current.hidden)}
+        turn = Turn(self.wire.turn(current.parts, self.request), {n: self._result(call) for n, call in ours.items()})
+        if not replay:  # any results wait for those of the client's own calls
+            self.final = turn
+            return Next.CLOSE
+        self.hidden.append(turn)
+        self.wire.extend(self.request, turn.answered(self.wire))
+        self.splice.next_round()
+        return Next.REPLAY
+
+    def _is_ours(self, call: Part) -> bool:
+        return bool(self.tool_name) and call.name == self.tool_name
+
+    def _result(self, call: Part) -> Json:
+        if not self._is_ours(call):
+            answer = Answer(refusal(self._guard.mark_in(call) or "a mark"), is_error=True)
+        elif len(self.hidden) >= MAX_ROUNDS:
+            answer = Answer(_LIMIT, is_error=True)
+        else:
+            answer = answers.answer(call.input, self._find)
+        self.answers.append(answer)
+        return self.wire.result(call, answer.text, answer.is_error)

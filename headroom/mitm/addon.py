@@ -1,0 +1,192 @@
+"""The hooks that take each LLM request through a conversation and its reply through a relay."""
+
+import asyncio
+import logging
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+from mitmproxy import addonmanager, ctx, exceptions, http
+
+from headroom import jsontext, providers, tokens
+from headroom.ccr.conversation import Conversation
+from headroom.ccr.engine import Caller, Engine
+from headroom.config import ConfigError
+from headroom.mitm import bodies, callers, options, startup
+from headroom.mitm.relay import PARENT, Relay
+from headroom.mitm.routing import Routing
+from headroom.mitm.splice import ClientStream
+
+logger = logging.getLogger(__name__)
+
+_WORKERS = 8
+_SILENCE_S = 3600  # a model may think for longer than mitmproxy's ten minutes
+_BYTES_PER_TOKEN = 4
+
+
+class Listener(Protocol):
+    """Is told what became of each request to a model. Called on the event loop, so it must be quick."""
+
+    def left_alone(self, flow: http.HTTPFlow, reason: str) -> None: ...
+
+    def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None: ...
+
+    def finished(self, relay: Relay) -> None: ...
+
+
+class Headroom:
+    name = "headroom"
+
+    def __init__(self, routing: Routing, listeners: Sequence[Listener]) -> None:
+        self._routing, self._listeners = routing, listeners
+        self._engine: Engine | None = None
+        self._relays: dict[str, Relay] = {}  # by the id of the client's flow
+        self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="headroom")
+
+    def load(self, loader: addonmanager.Loader) -> None:
+        options.declare(loader)
+
+    def configure(self, updated: set[str]) -> None:
+        if self._engine and any(name.startswith(options.PREFIX) for name in updated):
+            try:
+                self._start_engine()
+            except ConfigError as error:
+                raise exceptions.OptionsError(str(error)) from None
+
+    def running(self) -> None:
+        try:
+            engine = self._start_engine()
+        except ConfigError as error:
+            startup.refuse(error)
+            return
+        if not ctx.options.has_changed("tcp_timeout"):
+            ctx.options.update(tcp_timeout=_SILENCE_S)
+        sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
+        threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary
+        startup.greet(engine.config)
+
+    def _start_engine(self) -> Engine:
+        config = options.load()
+        engine = Engine(config)
+        if self._engine:
+            engine.ledger = self._engine.ledger if self._engine.config.store == config.store else engine.ledger
+        self._routing.use(config)
+        self._engine = engine
+        return engine
+
+    def done(self) -> None:
+        if self._engine:
+            self._engine.ledger.flush()
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if flow.live and not flow.response and not flow.is_replay and not self._routing.is_llm(flow):
+            flow.request.stream = True
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        if not flow.live or flow.is_replay or flow.response or not self._engine or not self._routing.is_llm(flow):
+            return
+        request, signed = flow.request, callers.is_signed(flow.request)
+        caller = callers.caller_of(flow, self._engine.config, opted_out=not signed and callers.take_opt_out(request))
+        if (endpoint := providers.endpoint_of(request.path)) is None:
+            if request.method == "POST" and request.host.startswith("bedrock-runtime."):
+                self._left_alone(flow, "Bedrock's own endpoints answer with a binary event stream")
+        elif request.headers.get("upgrade", "").lower() == "websocket":
+            self._websocket(flow, endpoint, caller)
+        elif request.method == "POST" and signed:
+            self._left_alone(flow, "a signature covers its body")
+        elif request.method == "POST":
+            await self._converse(self._engine, flow, endpoint, caller)
+
+    def _websocket(self, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller) -> None:
+        if endpoint.wire is not providers.RESPONSES or not callers.falls_back_to_http(flow.request):
+            self._left_alone(flow, "it uses a WebSocket")
+        elif caller.barred:
+            self._left_alone(flow, caller.barred)
+        else:
+            flow.response = _refusal(endpoint, 426, "Headroom needs whole requests over HTTP.")
+
+    async def _converse(
+        self, engine: Engine, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller
+    ) -> None:
+        try:
+            conversation = await self._in_thread(lambda: _prepare(engine, flow, endpoint, caller))
+        except ValueError as error:
+            self._left_alone(flow, str(error))
+            return
+        if conversation is None:
+            flow.response = _refusal(
+                endpoint, 400, "thread_unsupported_request: send whole histories through Headroom."
+            )
+            return
+        if conversation.alone:
+            self._left_alone(flow, conversation.alone)
+        else:
+            for listener in self._listeners:
+                listener.rewritten(flow, conversation)
+        if endpoint.replies and (context := self._routing.contexts.get(flow.client_conn.id)):
+            if conversation.spliced:
+                flow.request.headers["accept-encoding"] = "identity"
+            self._relays[flow.id] = Relay(flow, conversation, ClientStream(flow, context), self._workers)
+
+    def _left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
+        for listener in self._listeners:
+            listener.left_alone(flow, reason)
+
+    async def _in_thread[T](self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._workers, work)
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        assert flow.response
+        if relay := self._relays.get(flow.metadata.get(PARENT, flow.id)):
+            relay.begin(flow)
+        elif flow.live:
+            flow.response.stream = True
+
+    async def response(self, flow: http.HTTPFlow) -> None:
+        if relay := self._relays.get(flow.id):
+            try:
+                await relay.finish()
+            finally:
+                self._release(relay)
+
+    async def error(self, flow: http.HTTPFlow) -> None:
+        if relay := self._relays.get(flow.id):
+            try:
+                await relay.abort()
+            finally:
+                self._release(relay)
+
+    def _release(self, relay: Relay) -> None:
+        del self._relays[relay.flow.id]
+        for listener in self._listeners:
+            listener.finished(relay)
+        for flow in (relay.flow, *relay.replays):
+            if flow.response:  # a filter would keep the whole conversation alive for as long as mitmweb has the flow
+                flow.response.stream = bool(flow.response.stream)
+
+
+def _prepare(engine: Engine, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller) -> Conversation | None:
+    """Rewrite the flow's request. None asks for it again without its thread; ValueError says why it is left alone."""
+    body, size = bodies.read_json(flow.request)
+    try:
+        if callers.is_claude_code(flow.request) and providers.creates_thread(body):
+            threadless = {key: value for key, value in body.items() if key != "thread"}
+            if not (conversation := Conversation(engine, caller, endpoint.wire, threadless)).alone:
+                return None
+            raise ValueError(conversation.alone)
+        conversation = Conversation(engine, caller, endpoint.wire, body)
+        if not conversation.alone:
+            conversation.rewrite(size // _BYTES_PER_TOKEN, endpoint.replies)
+            if conversation.changed:
+                flow.request.content = jsontext.encode(body)
+    except (AttributeError, LookupError, TypeError, RecursionError) as error:
+        logger.debug("Headroom could not read a request", exc_info=True)
+        raise ValueError(f"its body has a shape that Headroom does not know ({type(error).__name__})") from None
+    return conversation
+
+
+def _refusal(endpoint: providers.Endpoint, status: int, message: str) -> http.Response:
+    body = jsontext.encode(endpoint.wire.error(status, message))
+    return http.Response.make(status, body, {"content-type": "application/json"})

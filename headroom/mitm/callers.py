@@ -1,0 +1,67 @@
+"""What a request's headers say about who sent it, and about what we may do with it."""
+
+from fnmatch import fnmatchcase
+
+from mitmproxy import http
+
+from headroom.cache.compression_store import proxy_owner
+from headroom.cache.keys import digest
+from headroom.ccr.engine import Caller
+from headroom.config import HeadroomConfig
+
+OPT_OUT_HEADER = "x-headroom"
+SUBSCRIPTIONS_SWITCH = "set HEADROOM_SUBSCRIPTIONS=1 if your vendor's terms allow it"
+
+_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_INTEGRITY_HEADERS = ("content-md5", "content-digest", "digest", "repr-digest", "signature", "x-amz-content-sha256")
+_LOGIN_HOSTS = {"chatgpt.com": "ChatGPT", "cloudcode-pa.googleapis.com": "Google", "*.githubcopilot.com": "Copilot"}
+
+
+def is_signed(request: http.Request) -> bool:
+    """Whether a signature or a checksum covers the body."""
+    if request.headers.get("authorization", "").startswith("AWS4-") or "X-Amz-Signature=" in request.path:
+        return True
+    return any(name in request.headers for name in _INTEGRITY_HEADERS)
+
+
+def is_claude_code(request: http.Request) -> bool:
+    return "x-claude-code-session-id" in request.headers or request.headers.get("user-agent", "").startswith(
+        "claude-cli"
+    )
+
+
+def _login(request: http.Request) -> str:
+    headers = request.headers
+    if "sk-ant-oat" in headers.get("authorization", "") or "oauth-" in headers.get("anthropic-beta", ""):
+        return "Claude"
+    if "chatgpt-account-id" in headers:
+        return "ChatGPT"
+    return next((vendor for host, vendor in _LOGIN_HOSTS.items() if fnmatchcase(request.pretty_host, host)), "")
+
+
+def caller_of(flow: http.HTTPFlow, config: HeadroomConfig, opted_out: bool) -> Caller:
+    request, login = flow.request, _login(flow.request)
+    user, _ = flow.metadata.get("proxyauth", ("", ""))
+    secrets = [*(request.headers.get(name, "") for name in _CREDENTIALS), request.query.get("key", "")]
+    barred = (
+        f"it uses a {login} subscription login; {SUBSCRIPTIONS_SWITCH}" if login and not config.subscriptions else ""
+    )
+    return Caller(
+        owner=proxy_owner(user),
+        credential=digest(*secrets),
+        login=login,
+        barred=barred,
+        hold=barred or (f"it has the {OPT_OUT_HEADER} header" if opted_out else ""),
+    )
+
+
+def take_opt_out(request: http.Request) -> bool:
+    """Remove our header, and say whether it opts out."""
+    value = request.headers.pop(OPT_OUT_HEADER, None)
+    return value is not None and value.strip().lower() not in ("on", "1", "true", "yes")
+
+
+def falls_back_to_http(request: http.Request) -> bool:
+    """Whether this client sends its request over HTTP once a WebSocket is refused. An SDK would fail instead."""
+    signs = " ".join(request.headers.get(name, "") for name in ("user-agent", "originator")).lower()
+    return "codex" in signs or "copilot" in signs or _login(request) in ("ChatGPT", "Copilot")

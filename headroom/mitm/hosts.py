@@ -1,0 +1,47 @@
+"""Which hosts are LLM APIs. Traffic to any other is never decrypted."""
+
+import ipaddress
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
+
+BUILT_IN = (
+    "api.anthropic.com",
+    "api.openai.com",
+    "*.api.openai.com",
+    "chatgpt.com",
+    "generativelanguage.googleapis.com",
+    "cloudcode-pa.googleapis.com",
+    "aiplatform.googleapis.com",
+    "*-aiplatform.googleapis.com",
+    "aiplatform.*.rep.googleapis.com",
+    "*.openai.azure.com",
+    "*.services.ai.azure.com",
+    "*.cognitiveservices.azure.com",
+    "bedrock-runtime.*.amazonaws.com",
+    "bedrock-mantle.*.api.aws",
+    "aws-external-anthropic.*.api.aws",
+    "api.githubcopilot.com",
+    "api.*.githubcopilot.com",
+    "openrouter.ai",
+    "api.deepseek.com",
+)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+class Hosts:
+    def __init__(self, extra: Sequence[str]) -> None:
+        # Users paste whole URLs, and hosts with ports.
+        names = (urlsplit(entry if "//" in entry else f"//{entry}").hostname or "" for entry in extra)
+        self._patterns = (*BUILT_IN, *names)
+
+    def __contains__(self, host: str) -> bool:
+        name = host.lower().rstrip(".")
+        return any(fnmatchcase(name, pattern) for pattern in self._patterns)

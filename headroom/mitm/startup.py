@@ -1,0 +1,37 @@
+"""What the user reads when the proxy starts, or cannot."""
+
+import logging
+import shlex
+from pathlib import Path
+from typing import Any
+
+from mitmproxy import ctx
+
+from headroom.config import ConfigError, HeadroomConfig
+from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
+
+logger = logging.getLogger(__name__)
+
+
+def greet(config: HeadroomConfig) -> None:
+    proxyserver: Any = ctx.master.addons.get("proxyserver")
+    addresses = proxyserver.listen_addrs()
+    if not addresses:
+        return
+    host = addresses[0][0] if addresses[0][0] not in ("0.0.0.0", "::") else "127.0.0.1"
+    url = f"http://{f'[{host}]' if ':' in host else host}:{addresses[0][1]}"
+    ca = shlex.quote(str(Path(ctx.options.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"))
+    lines = [
+        f"Headroom is ready, with the {config.profile} profile. In your agent's terminal:",
+        f"  export HTTPS_PROXY={url}",
+        f"  export NODE_EXTRA_CA_CERTS={ca}  # Claude Code, Gemini CLI, opencode, Copilot",
+        f"  export CODEX_CA_CERTIFICATE={ca}  # Codex",
+        f"An SDK can use {url} as its base URL instead.",
+    ]
+    if not config.subscriptions:
+        lines.append(f"Subscription logins pass unchanged and save nothing; {SUBSCRIPTIONS_SWITCH}.")
+    logger.info("\n".join(lines))
+
+
+def refuse(error: ConfigError) -> None:
+    logger.error("Headroom cannot start: %s", error)  # mitmproxy exits on an error logged during start-up
