@@ -15,7 +15,7 @@ _MAX_PASSAGES = 50_000  # short lines of a huge text are joined, to stay near th
 _MAX_DEPTH = 24
 
 _BLANK_LINES = re.compile(r"\n(?:[ \t\r]*+\n)++")
-_INDENT = re.compile(r"[ \t]{0,200}")
+_ENDS_TRACE = r"Caused by|[\w.]{0,80}(?:Error|Exception)(?::|\r?\n)"
 _SECTIONS = (  # outermost first; each is matched after a newline
     re.compile(r"\n(commit [0-9a-f]{7}|==> )"),
     re.compile(r"\n(diff -|#{1,6} \S|[_=-]{3,200}+ \w|\[[\w. -]{1,80}\]\r?\n|[ \t]{0,80}+<h[1-6]\b)"),
@@ -57,6 +57,7 @@ class Passages:
     def __init__(self, text: str) -> None:
         self._text = text
         self._least = len(text) // _MAX_PASSAGES
+        self._indent = "[ \t\xa0│├└─]" if "├── " in text else "[ \t]"  # a drawn tree indents with its branches
         self._closes: dict[int, int] = {}
         lined = "\n" + text.replace("\ufeff", "\n", text.startswith("\ufeff"))  # offset n + 1 here is n there
         self._sections = [[found.start() for found in pattern.finditer(lined)] for pattern in _SECTIONS]
@@ -122,16 +123,18 @@ class Passages:
     def _entries(self, start: int, end: int, group: int, headings: tuple[Span, ...], depth: int) -> Iterator[Passage]:
         """An entry is a line with the lines indented under it."""
         text = self._text
-        indent = len(_matched(_INDENT, text, start, end))
-        separator = re.compile(rf"\n(?![ \t]{{{indent + 1}}}|Caused by|[\w.]{{0,80}}(?:Error|Exception)(?::|\r?\n))")
+        indent = len(_matched(re.compile(self._indent + "{0,200}"), text, start, end))
+        separator = re.compile(rf"\n(?!{self._indent}{{{indent + 1}}}|{_ENDS_TRACE})")
         for first, last in self._spans(separator if depth < _MAX_DEPTH else re.compile("\n"), start, end):
             if last - first <= _RECORD_CHARS:
                 yield Passage(first, last, group, headings)
                 continue
             head = self._line_end(first, last)
-            yield from self._line(first, head, first, headings)
-            inner = (*headings[-2:], (first, head))
-            yield from self._entries(head + 1, last, first, inner, min(depth + 1, _MAX_DEPTH)) if head < last else ()
+            # An entry that is most of the text says nothing about what belongs together, but one inside it does.
+            shared = group if depth and 2 * (end - start) <= len(text) else first
+            yield from self._line(first, head, shared, headings)
+            if head < last:
+                yield from self._entries(head + 1, last, shared, (*headings[-2:], (first, head)), depth + 1)
 
     def _line(self, start: int, end: int, group: int, headings: tuple[Span, ...]) -> Iterator[Passage]:
         while end - start > _RECORD_CHARS and (found := _JSON_IN_LINE.search(self._text, start, start + _RUN_CHARS)):

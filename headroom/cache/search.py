@@ -16,6 +16,7 @@ _NEIGHBOUR_SHARE = 0.65  # of a hit's score; it falls to nothing over the next l
 _NEIGHBOURS, _NEIGHBOUR_CHARS = 4, 600
 _REPEAT_SHARE = 0.99  # each further hit on the same words is worth less, which leaves room for the other words
 _MAX_MISSES = 12
+_SLICE_CHARS = 500_000
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def search(text: str, query: str, budget_tokens: int = 800) -> list[Fragment]:
 
 
 def find(text: str, query: str, budget_tokens: int = 800) -> Findings:
-    text = _COLOUR.sub("", text)
+    text = "".join(_COLOUR.sub("", part) for part in _slices(text))
     passages = Passages(text)
     searched = [f"{text[passage.start : passage.end]}\n{_last_key(passage.path)}" for passage in passages.all]
     ranking = rank(searched, query, passages.groups())
@@ -58,6 +59,15 @@ def find(text: str, query: str, budget_tokens: int = 800) -> Findings:
 def line_range(first: int, last: int) -> str:
     """Spelled as headroom_retrieve's `lines` takes it."""
     return f"line {first}" if first == last else f"lines {first}-{last}"
+
+
+def _slices(text: str) -> Iterator[str]:
+    """One regex pass over a huge text would hold up other threads. No slice ends inside a colour code."""
+    start = 0
+    while (end := text.find("\x1b", start + _SLICE_CHARS)) > 0:
+        yield text[start:end]
+        start = end
+    yield text[start:]
 
 
 def _last_key(path: str) -> str:

@@ -121,9 +121,10 @@ def _matches(part: _Lines, query: str, hash_: str, ranged: bool) -> str:
     if found.absent and part.bare != part.lines and any(map(str.isdecimal, found.absent)):
         found = find("\n".join(part.lines), query, QUERY_TOKENS)  # what looked like a gutter may be data
     if not found.fragments:
+        widen = " or leave out lines" if ranged else ""
         return (
-            f"No match for {query[:200]!r} in {part.extent}. The original is intact. Try other words"
-            f"{' or leave out lines' if ranged else ''}, ask for a range of lines, or send only hash={hash_} for all of it."
+            f"No match for {query[:200]!r} in {part.extent}. The original is intact. Try other words{widen}, "
+            f"ask for a range of lines, or send only hash={hash_} for all of it."
         )
     shown: list[str] = []
     reached = -1

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from headroom.cache.search import line_range
@@ -14,13 +14,13 @@ from headroom.transforms.compression_summary import gap
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-_LEAST_DEFINITIONS = 3
+_LEAST_DEFINITIONS, _MOST_DEFINITIONS = 3, 2_000
 _LEAST_GAP_CHARS = 48  # less than this costs no more than its mark
 _MOST_CHARS, _MOST_LINE_CHARS = 300_000, 5_000  # beyond these it is generated code, and parsing holds up other work
+_MOST_DEPTH = 40
 _SOURCE_FILE = re.compile(r"(?<![\w-])[\w-]++\.[a-z+]{1,4}\b", re.ASCII)
 _NAME_FIELDS = ("declarator", "name", "key", "left", "property")
 _NAMERS = {"variable_declarator", "pair", "assignment_expression", "field_definition", "public_field_definition"}
-_ANNOTATIONS = {"attribute_item", "decorator"}
 
 
 class CodeCompressor:
@@ -41,18 +41,28 @@ def omissions(lines: Sequence[str], context: Context) -> list[range]:
         return []
     root, language = parsed
     functions = _find(root, language.functions)
-    types = [node for node in _find(root, language.types) if node.field("body") or language.grammar not in ("c", "cpp")]
-    if len(functions) + len(types) < _LEAST_DEFINITIONS:
+    # In C, `struct crate` without a body only refers to a type.
+    types = [node for node in _find(root, language.types) if node.field("body") or "specifier" not in node.kind()]
+    definitions = [*functions, *types]
+    if (
+        not _LEAST_DEFINITIONS <= len(definitions) <= _MOST_DEFINITIONS
+        or _depth(map(_lines, definitions)) > _MOST_DEPTH
+    ):
         return []
 
     mentioned = _mentioned(context.request)
-    needed = [_lines(node) for node in (*functions, *types) if _name(node) in mentioned]
-    needed += [_lines(node) for node in _find(root, "ERROR")]  # broken code is likely what the model came for
-    kept = set(itertools.chain(*needed))
-    spans = [span for node in functions if not _is_wrapper(node, language) and (span := _body(node, lines))]
-    spans += [span for node in types if (span := _class_docstring(node, lines))]
-    spans += [span for node in (*functions, *types) if _name(node) not in mentioned and (span := _comment(node, lines))]
+    needed = [_lines(node) for node in definitions if _name(node) in mentioned]
+    broken = map(_lines, _find(root, "ERROR"))  # likely what the model came for
+    kept = set(itertools.chain(*needed, *broken))
+    comments = _comments(_find(root, language.comments), lines)
+    tops = {_lines(node).start for node in definitions} - kept
+    bodies = [_body(node, lines) for node in functions if not _is_wrapper(node, language)]
+    texts = [*(_class_docstring(node, lines) for node in types), *(_comment(top, comments, lines) for top in tops)]
+    spans = [span for span in bodies if span and len(span) > 1] + [span for span in texts if span and len(span) > 2]
+    return _outermost(spans, kept, lines)
 
+
+def _outermost(spans: list[range], kept: set[int], lines: Sequence[str]) -> list[range]:
     omitted: list[range] = []
     reached = 0
     for span in sorted(spans, key=lambda span: (span.start, -span.stop)):
@@ -94,6 +104,12 @@ def _lines(node: "SgNode") -> range:
     return range(place.start.line, place.end.line + (place.end.column > 0))
 
 
+def _depth(spans: Iterable[range]) -> int:
+    """The most definitions that cover one line."""
+    steps = sorted(step for span in spans for step in ((span.start, 1), (span.stop, -1)))
+    return max(itertools.accumulate(change for _, change in steps))
+
+
 def _mentioned(request: str) -> set[str]:
     """Naming a file is not naming the class that it is called after."""
     words = _SOURCE_FILE.sub(lambda file: " " if code_languages.of_file(file[0]) else file[0], request)
@@ -109,7 +125,7 @@ def _name(node: "SgNode") -> str:
         node = parent
     name = node.field("type") if node.kind() == "impl_item" else None
     while inner := next(filter(None, map((name or node).field, _NAME_FIELDS)), None):
-        name = inner
+        name = inner.named_children()[-1] if inner.kind() == "reference_declarator" else inner
     words = re.findall(r"\w+", re.split(r"[(<]", name.text())[0]) if name else []
     return words[-1] if words else ""
 
@@ -127,10 +143,8 @@ def _body(function: "SgNode", lines: Sequence[str]) -> range | None:
         return None
     span = _lines(body)
     if body.kind() == "body_statement":  # Ruby: between the signature and `end`
-        return range(
-            max(span.start, _lines(function.field("parameters") or function.field("name") or body).stop),
-            _lines(function)[-1],
-        )
+        signature = function.field("parameters") or function.field("name") or body
+        return range(max(span.start, _lines(signature).stop), _lines(function)[-1])
     opening = body.child(0)
     if opening and opening.kind() == "{":
         return span[1:-1] if body.text().endswith("}") else None
@@ -153,28 +167,29 @@ def _class_docstring(definition: "SgNode", lines: Sequence[str]) -> range | None
     return range(_after_first_words(docstring, lines), docstring[-1]) if docstring else None
 
 
-def _comment(definition: "SgNode", lines: Sequence[str]) -> range | None:
-    """The comment above a definition, without its first words and its closing line."""
-    node, top = definition, _lines(definition).start
-    while (parent := node.parent()) and not ((before := node.prev()) and _lines(before).start < top):
-        node = parent  # the comment stands before `export`, or before the declaration that holds a function
-    comments: list[range] = []
-    while (before := node.prev()) and (span := _lines(before)).stop == top:
-        if before.kind().endswith("comment") and not lines[span.start][: before.range().start.column].strip():
-            comments.append(span)
-        elif comments or before.kind() not in _ANNOTATIONS:
-            break
-        node, top = before, span.start
-    if not comments:
+def _comments(nodes: "list[SgNode]", lines: Sequence[str]) -> set[int]:
+    """The lines that hold nothing but comment."""
+    found: set[int] = set()
+    for node in nodes:
+        span = _lines(node)
+        if node.text().strip() == "\n".join(lines[span.start : span.stop]).strip():
+            found.update(span)
+    return found
+
+
+def _comment(top: int, comments: set[int], lines: Sequence[str]) -> range | None:
+    """The comment above the definition that starts at `top`, without its first words and its closing line."""
+    while top and lines[top - 1].lstrip().startswith(("@", "#[")) and not lines[top - 1].rstrip().endswith(("}", ";")):
+        top -= 1
+    start = top
+    while start - 1 in comments:
+        start -= 1
+    if start == top:
         return None
-    whole = range(comments[-1].start, comments[0].stop)
-    closes = "*/" in lines[whole[-1]] or lines[whole[-1]].startswith("=end")
-    return range(_after_first_words(whole, lines), whole.stop - closes)
+    closes = "*/" in lines[top - 1] or lines[top - 1].startswith("=end")
+    return range(_after_first_words(range(start, top), lines), top - closes)
 
 
 def _after_first_words(span: range, lines: Sequence[str]) -> int:
-    return next(_worded(span, lines), span[-1]) + 1
-
-
-def _worded(span: range, lines: Sequence[str]) -> Iterator[int]:
-    return (index for index in span if re.search(r"\w\w", lines[index].replace("<summary>", "")))
+    worded = (index for index in span if re.search(r"\w\w", lines[index].replace("<summary>", "")))
+    return next(worded, span[-1]) + 1

@@ -13,12 +13,16 @@ class Language:
     types: str  # other definitions
     look: str  # how a typical line starts
 
+    @property
+    def comments(self) -> str:
+        return "line_comment block_comment" if self.grammar in ("rust", "java") else "comment"
+
 
 _JS_FUNCTIONS = (
     "function_declaration generator_function_declaration method_definition arrow_function function_expression"
 )
 _TS_TYPES = "class_declaration abstract_class_declaration interface_declaration enum_declaration type_alias_declaration"
-_TS_LOOK = r"(?:export |async )*(?:function|const|let|interface) \w|import .* from "
+_TS_LOOK = r"export \w|(?:async )?(?:function|const|let|interface) \w|import .* from |\w[\w ]*\(.*\): \w.*\{"
 _C_TYPES = "struct_specifier enum_specifier union_specifier"
 _DECLARED_TYPES = "class_declaration interface_declaration enum_declaration record_declaration"
 _MEMBER_LOOK = r"(?:public|private|protected) \w"
@@ -29,7 +33,7 @@ LANGUAGES = (
         ".py .pyi .pyw",
         "function_definition",
         "class_definition",
-        r"(?:async )?def \w+\(.*:|from \S+ import ",
+        r"(?:async )?def \w+\(|from \S+ import ",
     ),
     Language("javascript", ".js .jsx .mjs .cjs", _JS_FUNCTIONS, "class_declaration", _TS_LOOK),
     Language("typescript", ".ts .mts .cts", _JS_FUNCTIONS, _TS_TYPES, _TS_LOOK),

@@ -13,16 +13,17 @@ from headroom.transforms import prose_model
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import gap
 
-_LEAST_CHARS, _MOST_CHARS = 2_000, 2_000_000
+_LEAST_CHARS, _MOST_CHARS = 2_000, 500_000
 _LEAST_SENTENCES = 12
-_KEPT_SHARE = 0.4
+_KEPT_SHARE = 0.35
 _LEAST_GAP_CHARS = 100  # less than this saves little more than its mark costs
 _QUERY_WORDS = 24
 _REQUEST_WEIGHT, _OPENING_BONUS, _FIGURE_BONUS = 3, 0.4, 0.2
 
 _FENCE = re.compile(r"[ \t]{0,12}(`{3,}+|~{3,}+)")
-_NOT_PROSE = re.compile(r"\ufeff?(?: {4}|\t| {0,3}(?:[#|<$]|[-=*_~]{3,}+\s*+$))")
-_ITEM = re.compile(r" {0,3}(?:[-*+•]|\d{1,3}[.)]) ")
+_MARKUP = re.compile(r"\ufeff?\s*+(?:[#|<$]|[-=*_~]{3,}+\s*+$)")
+_INDENTED_WORDS = re.compile(r"\s++[A-Z][a-z]*+,? (?:[^\s{};=]++ ++){6}")
+_ITEM = re.compile(r" {0,8}(?:[-*+•]|\d{1,3}[.)]) ")
 _CLOSERS = "\"'”’)]*_」』"
 _SENTENCE_END = re.compile(
     rf"(?:(?<!\b\w)(?<!\b(?:Mr|Ms|Dr|St|vs|No|cf))(?<!\b(?:Mrs|Fig))(?<!\bProf)[.!?]|[।؟])[{re.escape(_CLOSERS)}]*+\s++(?![a-z\d])"
@@ -52,8 +53,8 @@ class Kompress:
         sentences = [sentence for start, end in _paragraphs(text) for sentence in _sentences(text, start, end)]
         if len(sentences) < _LEAST_SENTENCES:
             return None
-        kept = _best(sentences, self._scores(sentences, context))
-        view = "".join(_with_gaps(text, _runs(text, sentences, kept)))
+        kept = _essential(text, sentences) | _best(sentences, self._scores(sentences, context))
+        view = "".join(_with_gaps(text, _runs(sentences, kept)))
         return View(view, omits=True) if len(view) < len(text) else None
 
     def _scores(self, sentences: list[_Sentence], context: Context) -> list[float]:
@@ -90,15 +91,19 @@ def _scaled(scores: list[float]) -> list[float]:
 def _paragraphs(text: str) -> Iterator[tuple[int, int]]:
     """The spans of paragraphs and list items. Headings, code and tables lie between them."""
     start = position = 0
-    fence, in_item = "", False
+    fence, after_blank = "", True
     for line in (*text.split("\n"), ""):
-        opening, item = _FENCE.match(line), _ITEM.match(line)
-        continues_item = in_item and start < position and line.startswith(" ")
-        is_prose = line.strip() and not (fence or opening or (_NOT_PROSE.match(line) and not continues_item))
-        if item or not is_prose:
+        opening = _FENCE.match(line)
+        # An indented line is code, unless it continues a paragraph or plainly starts one.
+        is_code = (
+            line.startswith(("    ", "\t")) and start == position and not (after_blank and _INDENTED_WORDS.match(line))
+        )
+        after_blank = not line.strip()
+        is_prose = not (after_blank or fence or opening or is_code or _MARKUP.match(line))
+        if not is_prose or _ITEM.match(line):
             if start < position:
                 yield start, position - 1
-            start, in_item = position if is_prose else position + len(line) + 1, bool(item)
+            start = position if is_prose else position + len(line) + 1
         if opening and opening[1].startswith(fence):
             fence = "" if fence else opening[1]
         position += len(line) + 1
@@ -107,15 +112,27 @@ def _paragraphs(text: str) -> Iterator[tuple[int, int]]:
 def _sentences(text: str, start: int, end: int) -> Iterator[_Sentence]:
     """Only what ends like a sentence is one, so titles, labels and unfenced code always stay."""
     item = _ITEM.match(text, start, end)
-    ends = [found.end() for found in _SENTENCE_END.finditer(text, item.end() if item else start, end)]
+    start = end - len(text[item.end() if item else start : end].lstrip())
+    ends = [found.end() for found in _SENTENCE_END.finditer(text, start, end)]
     for first, last in itertools.pairwise([start, *ends, end]):
         sentence = text[first:last].rstrip()
         if sentence.rstrip(_CLOSERS).endswith(tuple(".!?。！？।؟")):
             yield _Sentence(first, first + len(sentence), sentence, first == start)
 
 
+def _essential(text: str, sentences: list[_Sentence]) -> set[int]:
+    """The ends, rules, questions that serve as titles, and the first sentence after a heading or a list's marker."""
+    return {0, len(sentences) - 1} | {
+        index
+        for index, (before, sentence) in enumerate(itertools.pairwise(sentences), 1)
+        if _RULE.search(sentence.text)
+        or (sentence.opens_paragraph and sentence.text.endswith(("?", "？")))
+        or text[before.end : sentence.start].strip()
+    }
+
+
 def _best(sentences: list[_Sentence], scores: list[float]) -> set[int]:
-    kept = {0, len(sentences) - 1, *(index for index, sentence in enumerate(sentences) if _RULE.search(sentence.text))}
+    kept = set()
     budget = _KEPT_SHARE * sum(len(sentence.text) for sentence in sentences)
     for index in sorted(range(len(sentences)), key=lambda index: -scores[index]):
         if budget <= 0:
@@ -125,15 +142,10 @@ def _best(sentences: list[_Sentence], scores: list[float]) -> set[int]:
     return kept
 
 
-def _runs(text: str, sentences: list[_Sentence], kept: set[int]) -> list[list[_Sentence]]:
-    """Stretches of sentences to leave out, with nothing but blanks between them."""
-    runs: list[list[_Sentence]] = []
-    for index, sentence in enumerate(sentences):
-        if index in kept:
-            continue
-        if index - 1 in kept or text[sentences[index - 1].end : sentence.start].strip():
-            runs.append([])
-        runs[-1].append(sentence)
+def _runs(sentences: list[_Sentence], kept: set[int]) -> list[list[_Sentence]]:
+    """The stretches of sentences that are worth leaving out."""
+    groups = itertools.groupby(enumerate(sentences), key=lambda entry: entry[0] in kept)
+    runs = [[sentence for _, sentence in group] for stays, group in groups if not stays]
     return [run for run in runs if run[-1].end - run[0].start >= _LEAST_GAP_CHARS]
 
 
