@@ -146,11 +146,11 @@ class Conversation:
             self._lead = step.items if step.from_model and is_last else []
             rounds, final = [turn for key in reply.rounds if (turn := self._turn(key))], self._turn(reply.final)
             if rounds or (final and final.results):
-                turn = restore(self.wire, self.request, step, rounds, final, has_reasoning)
-                restored[position] = [*turn.hidden, *turn.last], turn.owed
-                self.added += turn.hidden
+                own = restore(self.wire, self.request, step, rounds, final, has_reasoning)
+                restored[position] = [*own.hidden, *own.last], own.owed
+                self.added += own.hidden
                 if is_last:
-                    self._carried, self._lead = reply, turn.last
+                    self._carried, self._lead = reply, own.last
         return restored
 
     def _turn(self, key: str) -> Turn | None:

@@ -49,32 +49,27 @@ class Headroom:
         options.declare(loader)
 
     def configure(self, updated: set[str]) -> None:
-        if self._engine and any(name.startswith(options.PREFIX) for name in updated):
-            try:
-                self._start_engine()
-            except ConfigError as error:
-                raise exceptions.OptionsError(str(error)) from None
-
-    def running(self) -> None:
+        if not any(name.startswith(options.PREFIX) for name in updated):
+            return
         try:
-            engine = self._start_engine()
+            engine = Engine(options.load())
         except ConfigError as error:
+            if self._engine:
+                raise exceptions.OptionsError(str(error)) from None
             startup.refuse(error)
             return
+        if self._engine and self._engine.config.store == engine.config.store:
+            engine.ledger = self._engine.ledger  # it may hold entries that are not written yet
+        self._routing.use(engine.config)
+        self._engine = engine
+
+    def running(self) -> None:
         if not ctx.options.has_changed("tcp_timeout"):
             ctx.options.update(tcp_timeout=_SILENCE_S)
         sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
         threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary
-        startup.greet(engine.config)
-
-    def _start_engine(self) -> Engine:
-        config = options.load()
-        engine = Engine(config)
         if self._engine:
-            engine.ledger = self._engine.ledger if self._engine.config.store == config.store else engine.ledger
-        self._routing.use(config)
-        self._engine = engine
-        return engine
+            startup.greet(self._engine.config)
 
     def done(self) -> None:
         if self._engine:

@@ -63,5 +63,6 @@ def take_opt_out(request: http.Request) -> bool:
 
 def falls_back_to_http(request: http.Request) -> bool:
     """Whether this client sends its request over HTTP once a WebSocket is refused. An SDK would fail instead."""
-    signs = " ".join(request.headers.get(name, "") for name in ("user-agent", "originator")).lower()
+    signs = " ".join([*request.headers, *(request.headers.get(name, "") for name in ("user-agent", "originator"))])
+    signs = signs.lower()
     return "codex" in signs or "copilot" in signs or _login(request) in ("ChatGPT", "Copilot")

@@ -26,7 +26,7 @@ def _is_events(response: http.Response) -> bool:
 
 
 def _is_encoded(response: http.Response) -> bool:
-    return response.headers.get("content-encoding", "identity") != "identity"
+    return bool(response.headers.get("content-encoding", "identity") != "identity")
 
 
 class Relay:

@@ -1,0 +1,49 @@
+"""The `headroom` command. A subcommand's module is imported only when it runs, so that --help is instant."""
+
+import importlib
+
+import click
+
+_COMMANDS = {
+    "wrap": "Run an agent through its own proxy.",
+    "proxy": "Run the proxy, as HTTPS_PROXY or as a base URL.",
+    "doctor": "Check the setup, and say why requests saved nothing.",
+    "savings": "Report what was saved, in tokens and money.",
+    "show": "Compare an original with what was sent.",
+    "replay": "Estimate the saving on your past conversations.",
+    "compress": "Shorten a file or standard input.",
+    "retrieve": "Print an original, or part of it.",
+    "mcp": "Serve or register the MCP server.",
+    "download-model": "Download a model that ranks sentences.",
+    "purge": "Remove everything that Headroom has stored.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"headroom.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        from headroom.cache.tables import StoreError
+        from headroom.config import ConfigError
+
+        try:
+            return super().invoke(ctx)
+        except (ConfigError, StoreError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="headroom-mitm", prog_name="headroom")
+def main() -> None:
+    """Shorter tool results for LLM agents, with the originals one call away."""
