@@ -10,7 +10,8 @@ _HEADS = re.compile(
     (?:<untrusted_context>\n)?                                                    # Gemini CLI
     (?:
         (?:Command:\ (?s:.{0,20000}?)\n(?=Chunk\ ID:\ |Directory:\ ))?            # Codex and Gemini CLI
-        (?:(?:Chunk\ ID|Wall\ time|Process\ |Original\ token|Exit\ code:|Script\ |Total\ output|Directory:).{0,300}\n){1,8}
+        (?:(?:Chunk\ ID|Wall\ time|Process\ |Original\ token|Exit\ code:|Script\ |Total\ output|Directory:)
+           .{0,300}\n){1,8}
         Output:(?:\n|\ |\Z)
       | Exit\ code\ -?\d+\n                                                       # Claude Code
       | <path>.{0,4000}</path>\n<type>\w+</type>\n<content>\n? | <file>\n         # opencode

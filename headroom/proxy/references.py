@@ -111,7 +111,7 @@ class _Finder:
         if not self._pays(repeat.source, repeat.start, repeat.end):
             return None
         self._attempts += 1
-        return self._by_number(repeat) or self._by_anchor(repeat)
+        return self._by_number(repeat) or self._as_whole(repeat) or self._by_anchor(repeat)
 
     def _pays(self, source: Source, start: int, end: int) -> bool:
         other_code = self._own.file and (source is self._own or source.file not in ("", self._own.file))
@@ -124,13 +124,21 @@ class _Finder:
             return None
         rivals = self._visible.rivals(source)
         clash = any(first in rival.numbers or last in rival.numbers for rival in rivals)
-        numbers = "" if self._rows.numbers[repeat.start] == first else f"{line_range(first, last)} "
-        return self._reference(repeat.start, repeat.end, source, numbers, clash)
+        if source is self._own:
+            return self._reference(repeat.start, repeat.end, source, f"{line_range(first, last)} above", clash)
+        place = "in" if self._rows.numbers[repeat.start] == first else f"{line_range(first, last)} in"
+        return self._reference(repeat.start, repeat.end, source, place, clash)
+
+    def _as_whole(self, repeat: _Repeat) -> Reference | None:
+        source = repeat.source
+        if repeat.position or repeat.end - repeat.start != source.length:
+            return None
+        return self._reference(repeat.start, repeat.end, source, "all of", bool(self._visible.rivals(source)))
 
     def _by_anchor(self, repeat: _Repeat) -> Reference | None:
         """The first and last lines stay, and the model finds the place by them."""
         source = repeat.source
-        ends_with_source = repeat.position + repeat.end - repeat.start >= len(source.hashes) - 1
+        ends_with_source = repeat.position + repeat.end - repeat.start >= source.length
         end = repeat.end if ends_with_source else repeat.end - 1
         for anchor in range(repeat.start, min(end, repeat.start + _ANCHOR_REACH)):
             if not self._pays(source, anchor + 1, end):
@@ -140,7 +148,7 @@ class _Finder:
             ):
                 continue
             clash = any(self._misleads(rival, anchor, end) for rival in self._visible.rivals(source))
-            if found := self._reference(anchor + 1, end, source, "", clash):
+            if found := self._reference(anchor + 1, end, source, "above" if source is self._own else "in", clash):
                 return found
         return None
 
@@ -160,13 +168,13 @@ class _Finder:
             return True
         return False
 
-    def _reference(self, start: int, end: int, source: Source, numbers: str, clash: bool) -> Reference | None:
+    def _reference(self, start: int, end: int, source: Source, place: str, clash: bool) -> Reference | None:
         if source is self._own:
-            return Reference(start, end, reference(self._describe(start, end), f"{numbers}above"), "")
+            return Reference(start, end, reference(self._describe(start, end), place), "")
         name = self._visible.exact_name(source) if clash else f"earlier {source.label}"
         if not name:
             return None
-        mark = reference(self._describe(start, end), f"{numbers}in {name}")
+        mark = reference(self._describe(start, end), f"{place} {name}")
         return Reference(start, end, mark, self._visible.key(source))
 
     def _describe(self, start: int, end: int) -> str:

@@ -8,6 +8,7 @@ from headroom.transforms.compression_summary import LINE_NUMBER
 
 _SIGNS = {"+": ord("+"), "-": ord("-"), " ": ord(" ")}
 _HUNK_STARTS = ("@@", "*** Add File", "*** Update File")
+_WITHIN_HUNKS = ("<<", "\\ No newline")
 _HIT = ":"
 
 
@@ -64,5 +65,5 @@ def _read_signs(rows: Rows) -> None:
         if in_hunk and line[:1] in _SIGNS and not rows.numbers[index]:
             rows.signs[index] = _SIGNS[line[0]]
             rows.texts[index] = line[1:]
-        else:
+        elif not line.startswith(_WITHIN_HUNKS) and line.strip():
             in_hunk = line.startswith(_HUNK_STARTS)

@@ -2,14 +2,17 @@
 
 import functools
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import PurePosixPath
 
 _WORD = re.compile(r"""\d?>&\d|&&|\|\||\d?>>?|[;|\n]|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>()])++""", re.DOTALL)
 _HEREDOC = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*+)(?s:.*?)(?:\n\s*+\1\b|\Z)""")
 _FILE = re.compile(r"[^-$<][^$]*[./][^$]*|[A-Z]\w+")
 _SED_SCRIPT = re.compile(r"[\d,$+]+[pq].*|/.*/[pd]?|s/.*")
+_AWK_NUMBERING = re.compile(r"print.{0,40}NR")
 _AWK_RANGE = re.compile(r"NR ?[<>=]")
 _PRINTERS = frozenset({"cat", "nl", "sed", "head", "tail", "bat", "type", "less", "more", "Get-Content"})
 _WHOLE_PRINTERS = _PRINTERS - {"sed", "head", "tail"}
@@ -27,7 +30,10 @@ class Script:
     only_reads: bool = False
     ranged: bool = False
     numbers_lines: bool = False  # as `cat -n` does
+    numbers_every_read: bool = False
     numbers_hits: bool = False  # as `grep -n` does
+    searches: bool = False
+    other_commands: str = ""  # those that print no file
 
 
 @functools.lru_cache(maxsize=256)
@@ -44,15 +50,29 @@ def parse(command: str) -> Script:
         reads=tuple(dict.fromkeys(path for paths in printed for path in paths)),
         only_reads=all(printed),
         ranged=len(pipelines) > 1 or not programs <= _WHOLE_PRINTERS,
-        numbers_lines="nl" in programs
-        or any(stage[0] == "cat" and _asks_for_numbers(stage) for stage in stages)
-        or ("awk" in programs and "NR" in command),
-        numbers_hits=any(map(_numbers_hits, pipelines)) or ("awk" in programs and "NR" in command),
+        numbers_lines=any(map(_numbers_lines, pipelines)),
+        numbers_every_read=all(map(_numbers_lines, compress(pipelines, printed))),
+        numbers_hits=any(map(_numbers_hits, pipelines)),
+        searches=not programs.isdisjoint(_SEARCHERS) or any(stage[:2] == ["git", "grep"] for stage in stages),
+        other_commands="; ".join(
+            " | ".join(map(shlex.join, pipeline))
+            for pipeline, paths in zip(pipelines, printed, strict=True)
+            if not paths
+        ),
     )
 
 
-def _asks_for_numbers(stage: list[str]) -> bool:
-    return any(map(_NUMBER_FLAG.fullmatch, stage[1:]))
+def _numbers_lines(pipeline: list[list[str]]) -> bool:
+    return any(
+        program == "nl"
+        or (program == "cat" and _asks_for_numbers(words))
+        or (program == "awk" and any(map(_AWK_NUMBERING.search, words)))
+        for program, *words in pipeline
+    )
+
+
+def _asks_for_numbers(words: list[str]) -> bool:
+    return any(map(_NUMBER_FLAG.fullmatch, words))
 
 
 def _numbers_hits(pipeline: list[list[str]]) -> bool:

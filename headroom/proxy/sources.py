@@ -32,6 +32,7 @@ class Source:
     label: str  # what the model knows it as
     file: str  # the file's name, where the text is one file's content
     escaped: bool  # it stands in a JSON string
+    length: int  # in lines, not counting what follows a final line break
     hashes: array[int]
     shingles: array[int]  # for each line, a hash of the text that starts there
     numbers: array[int]
@@ -45,6 +46,7 @@ def index(seen: Rows, label: str, path: str, escaped: bool) -> Source:
         label,
         file_name(path),
         escaped,
+        len(seen.texts) - (not seen.texts[-1]) if seen.texts else 0,
         array("q", [UNSEEN if "<<" in text and text.endswith(">>") else hash(text) or 1 for text in seen.texts]),
         array("q", [hash(joined[start : start + SHINGLE_CHARS]) for start in starts]),
         array("I", seen.numbers),
@@ -133,9 +135,10 @@ def _of_call(call: ToolCall) -> tuple[Source, ...]:
 
     def build() -> Iterator[Source]:
         edits = clients.describe(call).edits
+        path = edits[0] if len(edits) == 1 else ""
         for field, text in texts:
-            label = f"{call.name} call" if len(texts) == 1 else f"{call.name} {field}"
-            yield index(rows.read(text, ()), label, edits[0] if len(edits) == 1 else "", escaped=False)
+            detail = field if len(texts) > 1 else f"of {file_name(path)}" if path else "call"
+            yield index(rows.read(text, ()), f"{call.name} {detail}", path, escaped=False)
 
     return _cached((call.id, call.name, hash(texts)), build)
 

@@ -1,19 +1,21 @@
 """Runs one output through the user's interceptors and then the built-in compressors."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from headroom.config import ConfigError, HeadroomConfig, nearest
-from headroom.proxy import clients, gutter, numbering, references
+from headroom.proxy import clients, mixed, numbering, references, shell
 from headroom.proxy.clients import Action
+from headroom.proxy.folders import Folders
 from headroom.proxy.history import ToolCall
 from headroom.proxy.interceptors import loading
 from headroom.proxy.interceptors.registry import INTERCEPTORS, ToolResultInterceptor, guarded
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
 
 _OUTLINE = "ast-grep"
+_OF_LINES = ("terminal", "logs", "search", "listings")  # views that are still a command's lines, not data
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +43,19 @@ class Chain:
     def __init__(self, config: HeadroomConfig) -> None:
         loading.load(config.interceptors)
         self._config = config
-        self._router = ContentRouter()
+        self._router = ContentRouter(config.prose_model)
         self._outline: list[ToolResultInterceptor] = []
         if config.intercept_tool_results or config.profile == "aggressive":
             from headroom.proxy.interceptors.astgrep import AstGrepReadOutline
 
             self._outline.append(AstGrepReadOutline(config))
-        names = [_OUTLINE, references.NAME, numbering.NAME, *(each.name for each in (*INTERCEPTORS, *COMPRESSORS))]
+        names = [
+            _OUTLINE,
+            Folders.name,
+            references.NAME,
+            numbering.NAME,
+            *(each.name for each in (*INTERCEPTORS, *COMPRESSORS)),
+        ]
         for name in config.disabled_interceptors:
             if name not in names:
                 raise ConfigError(
@@ -98,25 +106,36 @@ class Chain:
         return Rewrite(interceptor.name, view, True, built_in, key)
 
     def _compress(self, text: str, job: Job) -> list[Rewrite]:
-        """A numbered file is judged by its content, and gives up its numbers only if that is cut."""
-        lines = text.split("\n") if job.action.path and job.action.gutters else []
-        run = gutter.whole(lines, job.action.gutters)
-        if not run:
-            return list(self._route(text, job.context))
-        done = list(self._route("\n".join(run.texts), job.context))
-        if not any(rewrite.omits for rewrite in done):
-            return []
-        view = "\n".join([*lines[: run.start], done[-1].text, *lines[run.end :]])
-        return [*done[:-1], Rewrite(done[-1].name, view, True)]
+        action, context = job.action, job.context
+        done = self._route(text, context)
+        if not done and (stretches := mixed.split(text, action)):
+            return self._compress_stretches(stretches, job)
+        text = done[-1].text if done else text
+        prints_paths = action.role in ("shell", "search") and not action.reads and "\n@@ " not in text
+        if prints_paths and all(rewrite.name in _OF_LINES for rewrite in done):
+            among_source = action.role == "search" or shell.parse(action.command).searches
+            done += self._apply([Folders(among_source)], text, context)
+        return done
 
-    def _route(self, text: str, context: Context) -> Iterator[Rewrite]:
-        for compressor in guarded("router", self._router.route, text, context) or ():
+    def _compress_stretches(self, stretches: list[tuple[str, bool]], job: Job) -> list[Rewrite]:
+        context = replace(job.context, command=shell.parse(job.action.command).other_commands)
+        each = [self._route(text, context) if is_other else [] for text, is_other in stretches]
+        view = "\n".join(done[-1].text if done else text for done, (text, _) in zip(each, stretches, strict=True))
+        return [replace(rewrite, text=view) for done in each for rewrite in done]
+
+    def _route(self, text: str, context: Context) -> list[Rewrite]:
+        return self._apply(guarded("router", self._router.route, text, context) or (), text, context)
+
+    def _apply(self, compressors: Iterable[Compressor], text: str, context: Context) -> list[Rewrite]:
+        done = []
+        for compressor in compressors:
             if not self.enabled(compressor.name):
                 continue
             view: View | None = guarded(compressor.name, compressor.compress, text, context)
             if view and view.text != text and (context.may_omit or not view.omits):
                 text = view.text
-                yield Rewrite(compressor.name, text, view.omits)
+                done.append(Rewrite(compressor.name, text, view.omits))
+        return done
 
 
 def _key(interceptor: ToolResultInterceptor, tool_name: str, tool_input: dict[str, object]) -> str:
