@@ -2,23 +2,23 @@
 
 import re
 
+from headroom.transforms import calls
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import gap
-from headroom.transforms.smart_crusher.files import files_read
 
 MIN_ENCODED_CHARS, MIN_MINIFIED_CHARS = 1_000, 3_000
 
 _KEPT_CHARS, _KEPT_CODE_CHARS = 40, 200
 _PROBE = 48
 _ALPHABET = r"[A-Za-z0-9+/_=-]"
-_ENCODED_PROBE = re.compile(rf"(?:{_ALPHABET}|\r?\n|\\n){{{_PROBE}}}")
+_ENCODED_PROBE = re.compile(rf"(?:(?:\r?\n|\\n)?{_ALPHABET}){{{_PROBE}}}")
 _ENCODED = re.compile(rf"(?<!{_ALPHABET}){_ALPHABET}{{60,}}+(?:(?:\r?\n|\\n){_ALPHABET}{{60,}}+)*+")
 _BREAK = re.compile(r"\r?\n|\\n")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _LONG_LINE = re.compile(rf"^.{{{MIN_MINIFIED_CHARS},}}", re.MULTILINE)
 _STATEMENT = re.compile(r";[\w}.]|\)\{|\}[.#(\w]|=>|&&")
 _GENERATED = re.compile(r"\.min\.|bundle|\.map$|\.ipynb$|\.har$|\.log$|\.b64$|\.eml$|(?:^|/)dist/")
-_TERM = re.compile(r"[\w$.-]{5,}")
+_TERM = re.compile(r"[\w$.-]{4,}")
 _MAX_MATCHES = 4
 
 
@@ -64,7 +64,7 @@ class Blobs:
 
     def recognises(self, text: str) -> bool:
         """Probes at a stride that no blob can slip through."""
-        for start in range(0, len(text), MIN_ENCODED_CHARS // 2):
+        for start in range(0, len(text), MIN_ENCODED_CHARS // 3):
             if _ENCODED_PROBE.match(text, start) and _is_encoded(text[start : start + 400]):
                 return True
         stride = MIN_MINIFIED_CHARS // 2
@@ -74,7 +74,11 @@ class Blobs:
         return any(_is_minified(text[start : start + stride]) for start in windows)
 
     def compress(self, text: str, context: Context) -> View | None:
-        if not context.may_omit or not all(map(_GENERATED.search, files_read(context))) or not self.recognises(text):
+        if (
+            not context.may_omit
+            or not all(map(_GENERATED.search, calls.describe(context).files))
+            or not self.recognises(text)
+        ):
             return None
         asked = f"{context.command} {context.tool_input.get('pattern', '')} {context.request[:2_000]}"
         terms = sorted(dict.fromkeys(_TERM.findall(asked[:4_000])), key=len, reverse=True)[:20]

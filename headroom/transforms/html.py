@@ -1,11 +1,12 @@
 """A fetched web page as the text that a browser would show."""
 
+import logging
 import re
 from html.parser import HTMLParser
 
+from headroom.transforms import calls
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import note
-from headroom.transforms.smart_crusher.files import files_read
 
 MAX_CHARS = 8_000_000
 
@@ -23,7 +24,9 @@ _BLOCK = re.compile(
 )
 _OPENERS = {"li": "- ", "sup": "^", "del": "~~", "s": "~~"} | {f"h{n}": "#" * n + " " for n in range(1, 7)}
 _INLINE_BOXES = frozenset({"a", "span", "button", "label", "time"})  # where two touch, style sets them apart
-_SLICE = 100_000
+_SLICE, _MAX_UNCLOSED_CHARS = 100_000, 500_000
+
+logger = logging.getLogger(__name__)
 
 
 class _Text(HTMLParser):
@@ -32,7 +35,7 @@ class _Text(HTMLParser):
         self.lines: list[str] = []
         self._all_links = all_links
         self._pieces: list[str] = []
-        self._unseen = self._link = ""
+        self.unseen = self._link = ""
         self._preformatted = self._in_menu = 0
         self._after_inline = self._in_code = False
 
@@ -46,8 +49,8 @@ class _Text(HTMLParser):
             self._pieces = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self._unseen or tag in _UNSEEN:
-            self._unseen = self._unseen or tag
+        if self.unseen or tag in _UNSEEN:
+            self.unseen = self.unseen or tag
             return
         if _BLOCK.fullmatch(tag):
             self.end_line()
@@ -75,8 +78,8 @@ class _Text(HTMLParser):
         return _OPENERS.get(tag, "")
 
     def handle_endtag(self, tag: str) -> None:
-        if self._unseen:
-            self._unseen = "" if tag == self._unseen else self._unseen
+        if self.unseen:
+            self.unseen = "" if tag == self.unseen else self.unseen
             return
         if _BLOCK.fullmatch(tag):
             self.end_line()
@@ -92,7 +95,7 @@ class _Text(HTMLParser):
         self._in_menu -= tag in ("nav", "header", "footer") and self._in_menu > 0
 
     def handle_data(self, data: str) -> None:
-        if not self._unseen:
+        if not self.unseen:
             self._after_inline = False
             self._pieces.append(data)
 
@@ -105,13 +108,20 @@ class Html:
 
     def compress(self, text: str, context: Context) -> View | None:
         page = _PAGE.search(text[:3_000])
-        if not page or not context.may_omit or len(text) > MAX_CHARS or not _is_page_to_read(context):
+        if not page or not context.may_omit or not _is_page_to_read(context):
+            return None
+        if len(text) > MAX_CHARS:
+            logger.info("Page left whole: it has over %d characters", MAX_CHARS)
             return None
         parser = _Text(all_links=bool(_ABOUT_LINKS.search(context.request[:4_000])))
         for start in range(page.start(), len(text), _SLICE):
             parser.feed(text[start : start + _SLICE])
-        parser.close()
+            if len(parser.rawdata) > _MAX_UNCLOSED_CHARS and not parser.unseen:
+                logger.info("Page left whole: a tag or comment has over %d characters", _MAX_UNCLOSED_CHARS)
+                return None
+        # Not close(), which takes quadratic time on broken tags. What is still open, as after a cut, stays as it is.
         parser.end_line()
+        parser.lines += [parser.rawdata] if parser.rawdata.strip() else []
         if sum(map(len, parser.lines)) < 200:
             return None  # scripts draw this page, so they are its content
         legend = note("the text of an HTML page; tags, scripts and styles omitted")
@@ -120,7 +130,7 @@ class Html:
 
 def _is_page_to_read(context: Context) -> bool:
     """Fetched, and not for the sake of its markup."""
-    if files_read(context) or (context.command and not _FETCHER.search(context.command[:4_000])):
+    if calls.describe(context).files or (context.command and not _FETCHER.search(context.command[:4_000])):
         return False
     words = (word for word in context.request[:4_000].split() if not _URL_OR_FILE.match(word))
     return not _ABOUT_MARKUP.search(" ".join(words))

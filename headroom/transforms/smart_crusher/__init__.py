@@ -2,6 +2,7 @@
 
 import logging
 
+from headroom.transforms import calls
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import marked
 from headroom.transforms.smart_crusher import files, json_reader, json_view, table_view, xml_view, yaml_view
@@ -9,6 +10,7 @@ from headroom.transforms.smart_crusher.selection import MAX_DEPTH, MIN_ROWS, Sel
 
 MAX_CHARS = 32_000_000
 
+_BOM = "\ufeff"
 _SAMPLE_CHARS = 16_000
 _MIN_FILE_ROWS = 60
 _FORMATS = (
@@ -25,7 +27,7 @@ class SmartCrusher:
     name = "smart-crusher"
 
     def recognises(self, text: str) -> bool:
-        sample = text[:_SAMPLE_CHARS]
+        sample = text[:_SAMPLE_CHARS].removeprefix(_BOM)
         return any(looks_like(sample) for _, looks_like, _ in _FORMATS)
 
     def compress(self, text: str, context: Context) -> View | None:
@@ -49,12 +51,13 @@ class SmartCrusher:
         return content, False, "passthrough"
 
     def _view(self, text: str, context: Context) -> tuple[View | None, str]:
-        read = files.files_read(context)
+        read = calls.describe(context).files
         if not all(files.may_be_data(name, len(text)) for name in read):
             return None, ""
         if len(text) > MAX_CHARS:
             logger.info("Data left whole: it has over %d characters", MAX_CHARS)
             return None, ""
+        text = text.removeprefix(_BOM)
         for strategy, looks_like, write in _FORMATS:
             if not looks_like(text[:_SAMPLE_CHARS]):
                 continue

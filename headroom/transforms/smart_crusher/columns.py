@@ -17,6 +17,8 @@ MAX_FIELDS = 200  # an object with more keys is a map, whose keys are data
 _MAX_NUMBER_CHARS = 40
 _LITERALS = {None: "null", True: "true", False: "false"}
 _QUANTITY = re.compile(r"([$€£¥]?) ?([-+−]?\d[\d.,' \u00a0\u202f]*?) ?([^\W\d_]{0,3}|[%$€£¥])(?: \(.*\))?")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-|-([$€£¥].+)")
+_FIRST_DIGIT = re.compile(r"(?=\d)")
 # By the mark that groups thousands.
 _NUMBERS = {
     ",": re.compile(r"[-+−]?(?:\d+|\d{1,3}(?:[,' \u00a0\u202f]\d{2,3})*[,' \u00a0\u202f]\d{3})(?:\.\d+)?"),
@@ -69,7 +71,10 @@ class Column:
         if len(values) < len(self.counts):
             rows = [row for row, cell in zip(rows, cells, strict=True) if cell in values]
             cells = [cell for cell in cells if cell in values]
-        return Series(cells, rows, [values[cell] for cell in cells], is_time)
+        numbers = [values[cell] for cell in cells]
+        if len(values) > 8 and math.isclose(2 * numbers[-1], sum(numbers), rel_tol=0.0001):  # a row of totals
+            return Series(cells[:-1], rows[:-1], numbers[:-1])
+        return Series(cells, rows, numbers, is_time)
 
     def rows_by_value(self, values: Iterable[str]) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {value: [] for value in values}
@@ -97,7 +102,8 @@ def _read(spellings: list[str], parse: Callable[[str], float]) -> dict[str, floa
 
 def _quantities(spellings: list[str]) -> dict[str, dict[str, float]]:
     """Values by unit and spelling. Units are never converted: `m` is minutes, metres or thousandths."""
-    if max(map(len, spellings)) <= _MAX_NUMBER_CHARS and not _has_dots_between_thousands(spellings):
+    is_dotted = _has_dots_between_thousands(spellings)
+    if max(map(len, spellings)) <= _MAX_NUMBER_CHARS and not is_dotted:
         for parse in (int, float):  # int first, because a float cannot tell long ids apart
             try:
                 values: dict[str, float] = {spelling: parse(spelling) for spelling in spellings}
@@ -106,23 +112,29 @@ def _quantities(spellings: list[str]) -> dict[str, dict[str, float]]:
             if math.isfinite(sum(values.values())):
                 return {"": values}
     short = [spelling for spelling in spellings if len(spelling) <= _MAX_NUMBER_CHARS]
-    sample = [match[2] for match in map(_QUANTITY.fullmatch, short[:: len(short) // 16 + 1]) if match]
+    sample = [match[2] for match in map(_QUANTITY.fullmatch, map(_signed, short[:: len(short) // 16 + 1])) if match]
     fits = {mark: sum(bool(pattern.fullmatch(digits)) for digits in sample) for mark, pattern in _NUMBERS.items()}
-    grouping = max(fits, key=fits.__getitem__)
+    grouping = "." if is_dotted else max(fits, key=fits.__getitem__)
     if 3 * fits[grouping] < min(16, len(spellings)):
         return {}
     plain = str.maketrans({",": ".", "−": "-"} | dict.fromkeys(f"{grouping}' \u00a0\u202f"))
     units: dict[str, dict[str, float]] = defaultdict(dict)
     for spelling in short:
-        if (match := _QUANTITY.fullmatch(spelling)) and _NUMBERS[grouping].fullmatch(match[2]):
+        if (match := _QUANTITY.fullmatch(_signed(spelling))) and _NUMBERS[grouping].fullmatch(match[2]):
             units[match[1] + match[3]][spelling] = float(match[2].translate(plain))
     return units
+
+
+def _signed(spelling: str) -> str:
+    """Accounts write -5 as (5) or 5-, and -$5 is read as $-5."""
+    match = _NEGATIVE.fullmatch(spelling)
+    return _FIRST_DIGIT.sub("-", "".join(match.groups("")), count=1) if match else spelling
 
 
 def _has_dots_between_thousands(spellings: list[str]) -> bool:
     """As in 987 beside 1.234. Three decimals would be written in every number, or vary in length."""
     has_hundreds = any(len(spelling) == 3 and spelling.isdigit() for spelling in spellings[:200])
-    return has_hundreds and "." in "".join(spellings[:200]) and all(map(_NUMBERS["."].fullmatch, spellings))
+    return has_hundreds and "." in "".join(spellings) and all(map(_NUMBERS["."].fullmatch, spellings))
 
 
 def spell(value: str | bytes | bool | None) -> str:

@@ -5,10 +5,11 @@ import re
 from typing import Any
 
 _MAX_FAILURES = 40  # each costs a pass over the text
-_START = re.compile(r'\{\s{0,200}"|\[\s{0,200}[\[{"]|^\ufeff?\[\s{0,200}[-\d]', re.MULTILINE)
+_START = re.compile(r'\{\s{0,200}"|\[\s{0,200}[\[{"]|^\[\s{0,200}[-\d]', re.MULTILINE)
 _BETWEEN = re.compile(r"\s*+,?\s*+")
 _MEMBER = re.compile(r'"\s?: ?(?:["\[{\d-]|true|false|null)')
-_LINE = re.compile(r'\s*+(?:[\[\]{}"\d-]|true|false|null|$)')
+_LINE = re.compile(r'\s*+(?:[\]}"]|[\[{]\s*+(?:[\[\]{}"]|$)|\[?(?:(?:-?[\d.eE+-]++|true|false|null)[\], ]*+)*+\s*+$)')
+_CODE_BEFORE = re.compile(r"(?:[=(,\w\]]|[=(,] |return )\Z")
 
 
 class DuplicateKeyError(Exception):
@@ -32,13 +33,13 @@ def looks_like_json(sample: str) -> bool:
     start = _START.search(sample)
     if not start:
         return False
-    lines = sample[start.start() :].split("\n")[:60]
-    opens_text = not sample[: start.start()].strip("\ufeff \t\r\n")
-    if not opens_text and len(_MEMBER.findall(sample)) < 5 and sample.count('",') < 20:
-        return False
-    if len(lines[0]) > 1_000:
-        return True
-    return 10 * sum(bool(_LINE.match(line)) for line in lines) >= 9 * len(lines) and len(sample) > 2 * start.start()
+    before, lines = sample[: start.start()], sample[start.start() :].split("\n", 60)[:60]
+    if before.strip():
+        is_rich = len(_MEMBER.findall(sample)) >= 5 or before.endswith("\n")
+        if not is_rich or _CODE_BEFORE.search(before[-8:]) or 2 * len(before) > len(sample):
+            return False
+    others = [line for line in lines[1:] if not _LINE.match(line[:200])]
+    return 4 * sum(map(len, others)) < sum(map(len, lines))
 
 
 def read(text: str) -> list[str | list[Any]]:
@@ -49,7 +50,7 @@ def read(text: str) -> list[str | list[Any]]:
     parts: list[str | list[Any]] = []
     taken = position = failures = 0
     while failures < _MAX_FAILURES and (match := _START.search(text, position)):
-        start = match.start() + match[0].startswith("\ufeff")
+        start = match.start()
         try:
             value, position = _DECODER.raw_decode(text, start)
         except ValueError:

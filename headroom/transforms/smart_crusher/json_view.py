@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from json.encoder import encode_basestring
 from typing import Any
@@ -40,6 +40,8 @@ class _Layout:
             return
         containers = [members for value in values if (members := _members(value))]
         keys = Counter(chain.from_iterable(containers))
+        if len({len(value) for value in values if type(value) is list and value}) > 1:
+            keys.clear()  # in lists of several lengths, a position means nothing
         slots = len(keys) * (len(containers) if len(keys) < 3 else count)
         if not keys or (3 * keys.total() < slots and (path or 6 * keys.total() < slots)) or len(keys) > MAX_FIELDS:
             self.columns.append(path)
@@ -106,8 +108,9 @@ class _Writer:
         if _is_map(value):
             return f"{{{self.collection(list(value.values()), list(value), depth + 1, inline)}}}"
         base, hidden = self._hidden_links(value)
+        parallel = self._parallel_lists(value)
         members = [
-            f"{encode_basestring(key)}:{self.value(item, depth + 1, inline)}"
+            f"{encode_basestring(key)}:{parallel.get(key) or self.value(item, depth + 1, inline)}"
             for key, item in value.items()
             if key not in hidden
         ]
@@ -115,6 +118,22 @@ class _Writer:
             self._selector.omitted = True
             members.append(gap(len(hidden), "key", f"links below {base}"))
         return f"{{{','.join(members)}}}"
+
+    def _parallel_lists(self, members: dict[str, Any]) -> dict[str, str]:
+        """Lists of scalars with one length are the columns of a table, so they keep the same positions."""
+        lists = {k: v for k, v in members.items() if type(v) is list and self._selector.may_cut(len(v))}
+        lists = {key: items for key, items in lists.items() if not {dict, list} & set(map(type, items))}
+        count, together = Counter(map(len, lists.values())).most_common(1)[0] if lists else (0, 0)
+        if together < 2:
+            return {}
+        lists = {key: items for key, items in lists.items() if len(items) == count}
+        columns = (column for key, items in lists.items() for column in columns_of(items, range(count), key))
+        selection = self._selector.select(columns, count, "item")
+        written = {}
+        for key, items in lists.items():
+            written[key] = f"[{self._items(items, None, selection, 0, inline=True)}]"
+            selection = replace(selection, summary=[])
+        return written
 
     def _hidden_links(self, members: dict[str, Any]) -> tuple[str, set[str]]:
         if len(members) < 4 or not self._selector.may_omit:
@@ -129,15 +148,18 @@ class _Writer:
         if layout:  # which states the constants itself
             varying = (column for column in columns if len(column.counts) > 1 or len(column.cells) != len(items))
             return self._table(items, keys, layout, self._selector.select(varying, len(items), "row"), depth)
-        selection = self._selector.select(columns, len(items), "item")
+        return self._items(items, keys, self._selector.select(columns, len(items), "item"), depth, inline, comma)
 
-        def item(n: int) -> str:
-            text = self.value(items[n], depth, inline)
-            return f"{encode_basestring(keys[n])}:{text}" if keys else text
-
+    def _items(
+        self, items: list[Any], keys: list[str] | None, selection: Selection, depth: int, inline: bool, comma: str = ","
+    ) -> str:
         if selection.omits and not inline and type(items[0]) in (dict, list):
             comma = comma.rstrip("\n") + "\n"
-        return comma.join(_lines(selection, item))
+        steps = (
+            step if isinstance(step, str) else _key(keys, step) + self.value(items[step], depth, inline)
+            for step in selection.walk()
+        )
+        return "".join(selection.summary) + ("\n" if selection.summary and "\n" in comma else "") + comma.join(steps)
 
     def _table(
         self, items: list[Any], keys: list[str] | None, layout: _Layout, selection: Selection, depth: int
@@ -167,15 +189,14 @@ class _Writer:
         if links:
             lines.append(gap(len(links), "field", f"links below {base}"))
         lines += [*selection.summary, ",".join(header)]
-        for step in selection.walk():
-            key = f"{encode_basestring(keys[step])}:" if keys and isinstance(step, int) else ""
-            lines.append(step if isinstance(step, str) else key + ",".join(rows[step]))
+        lines += (
+            step if isinstance(step, str) else _key(keys, step) + ",".join(rows[step]) for step in selection.walk()
+        )
         return "\n".join([*lines, ""])
 
 
-def _lines(selection: Selection, write: Callable[[int], str]) -> list[str]:
-    lines = [step if isinstance(step, str) else write(step) for step in selection.walk()]
-    return ["".join(selection.summary), *lines] if selection.summary else lines
+def _key(keys: list[str] | None, row: int) -> str:
+    return f"{encode_basestring(keys[row])}:" if keys else ""
 
 
 def _columns(items: Sequence[Any], keys: list[str] | None) -> Iterator[Column]:
@@ -217,7 +238,7 @@ def view(text: str, selector: Selector) -> str | None:
         return writer.value(values[0], 1) if len(values) == 1 else writer.collection(values, None, 1, False, "\n")
 
     shown = "".join(part if isinstance(part, str) else _SURROGATE.sub(_escape, write(part)) for part in parts)
-    return shown.lstrip("\ufeff\n")
+    return shown.lstrip("\n")
 
 
 def _escape(surrogate: re.Match[str]) -> str:

@@ -1,11 +1,12 @@
 """Which rows and fields the user's request and the tool call speak of."""
 
 import math
+import operator
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice, product
 
 from headroom.transforms.base import Context
 from headroom.transforms.smart_crusher.columns import Column
@@ -17,6 +18,19 @@ _LETTER = rf"[^\W{_UNSPACED}]"
 _TERM = re.compile(rf"{_LETTER}+(?:[-./:@+]{_LETTER}+)*")
 _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[^\W_a-z]+")
+_IDENTIFIER = re.compile(r"(?:^|[\W_])(?:id|ID|PID|ts|timestamp)$|[a-z]Id$")
+_COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "ten": 10, "twenty": 20}
+_COUNT = rf"(\d\d?|{'|'.join(_COUNTS)})"
+_TOP = re.compile(rf"\b(?:top|bottom)[ -]{_COUNT}\b|\b{_COUNT} (?:\w{{1,20}}st|most)\b", re.IGNORECASE | re.ASCII)
+_LIMIT = re.compile(
+    r"(?:[<>]=?|\b(?:over|under|above|below|than|least|most|exceed\w{0,3})) ?\W?(\d[\d,]{0,20}(?:\.\d+)?)"
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DATE = re.compile(
+    rf"\b(?:(\d\d?)(?:st|nd|rd|th|\.)? (?:of )?)?((?i:{'|'.join(_MONTHS)}))(?:uary|ruary|ch|il|e|y|ust|t?ember|ober)?\b"
+    r"(?: (\d\d?)(?:st|nd|rd|th)?\b)?(?:,? (\d{4})\b)?",
+    re.ASCII,
+)
 _FILLER = frozenset(
     _TERM.findall(
         "the and for are was were what which who how why when where with that this these those from have has had does"
@@ -31,6 +45,7 @@ class Interest:
 
     def __init__(self, context: Context) -> None:
         self._keep_fields = context.keep_fields
+        self._request = context.request[:_MAX_QUESTION_CHARS]
         arguments = (str(value) for value in context.tool_input.values() if isinstance(value, str | int))
         sources = (context.request, context.command or " ".join(arguments))
         self._text = " ".join(source[:_MAX_QUESTION_CHARS] for source in sources)
@@ -40,23 +55,43 @@ class Interest:
         words = [word for word in dict.fromkeys(_TERM.findall(self._text)) if word.lower() not in _FILLER]
         words = [word for word in words if len(word) > 2 or (len(word) == 2 and not word.islower())]
         words.sort(key=lambda word: word.isalpha() and word.islower())  # names and numbers first
-        return list(dict.fromkeys(map(_stem, words[:_MAX_TERMS])))
+        return list(dict.fromkeys([*islice(_dates(self._text), 8), *map(_stem, words[:_MAX_TERMS])]))
 
     def names(self, field: str) -> bool:
         """Whether the request, or an earlier retrieval, names this field."""
         if field in self._keep_fields or field.rpartition(".")[2] in self._keep_fields:
             return True
         parts = [_stem(part) for part in _NAME_PART.findall(field[:_MAX_CELL_CHARS]) if len(part) > 2]
-        return any(term.startswith(part) or part == term for part in parts for term in self._terms)
+        return any(term.startswith(part) for part in parts for term in self._terms)
 
-    def rows(self, columns: Sequence[Column], count: int) -> Iterator[int]:
-        """All rows that a selective term matches; for a broad term, the extremes among its rows."""
+    def ranked(self, columns: Sequence[Column]) -> Iterator[int]:
+        """The top and bottom of the measures that the request may mean, and the rows past a number that it gives."""
+        measures = [column for column in columns if not column.is_category and not _IDENTIFIER.search(column.name)]
+        measures = [column for column in measures if column.series and not column.series[0].is_time]
+        named = [column for column in measures if self.names(column.name)]
+        asked = [_COUNTS.get(word.lower()) or int(word) for word in chain(*_TOP.findall(self._request)) if word]
+        depth = min(FEW, max(asked, default=5 if named else 3 if len(measures) < 3 else 1))
+        limits = [float(number.replace(",", "")) for number in _LIMIT.findall(self._request)[:4]]
+        for series in (series for column in (named or measures)[:4] for series in column.series):
+            for limit, is_past in product(limits, (operator.ge, operator.le)):
+                rows = [row for row, value in zip(series.rows, series.values, strict=True) if is_past(value, limit)]
+                yield from rows if len(rows) <= FEW else ()
+            yield from extremes(series, depth)
+
+    def hits(self, columns: Sequence[Column]) -> dict[str, set[int]]:
+        """The rows that each term matches."""
         hits: dict[str, set[int]] = defaultdict(set)
         for column in columns:
-            for term, rows in self._matches(column):
-                hits[term].update(rows)
-        matches = sorted((rows for rows in hits.values() if len(rows) < count), key=len)
-        scores: dict[int, float] = Counter()
+            found = list(self._matches(column))
+            rows = column.rows_by_value(value for _, value in found)
+            for term, value in found:
+                hits[term].update(rows[value])
+        return hits
+
+    def rows(self, columns: Sequence[Column], count: int) -> Iterator[int]:
+        """All rows that a selective term matches; for a broad term, what stands out among its rows."""
+        matches = sorted((rows for rows in self.hits(columns).values() if len(rows) < count), key=len)
+        scores: dict[int, float] = defaultdict(float)
         for rows in matches:
             weight = math.log(count / len(rows))
             for row in rows:
@@ -75,25 +110,38 @@ class Interest:
             elif (broad := broad + 1) <= 3:
                 yield from spread(sorted(rows), 2)
                 yield from _extremes_among(rows, columns)
+                yield from islice(self._minorities_among(rows, columns), FEW)
 
-    def _matches(self, column: Column) -> Iterator[tuple[str, Iterator[int]]]:
-        if len(column.counts) == 1 and len(column.cells) > FEW:
-            return
-        lowered = [value[:_MAX_CELL_CHARS].lower() for value in column.counts]
-        everything = "\n".join(lowered)
-        found: dict[str, list[str]] = defaultdict(list)
-        for term in self._terms:
-            if term in everything:
-                for value, text in zip(column.counts, lowered, strict=True):
-                    if term in text and _has_word(text, term):
-                        found[term].append(value)
-                        if _stem(text) == term:
-                            found[f"={term}"].append(value)  # a whole value outranks a part of one
+    def _minorities_among(self, rows: set[int], columns: Sequence[Column]) -> Iterator[int]:
+        for column in columns:
+            if column.is_category and self.names(column.name):
+                groups = [rows.intersection(group) for group in column.rows_by_value(column.counts).values()]
+                yield from chain.from_iterable(group for group in sorted(groups, key=len)[:-1] if len(group) <= FEW)
+
+    def _matches(self, column: Column) -> Iterator[tuple[str, str]]:
+        """Each term with each value that it matches."""
+        lowered = {value: value[:_MAX_CELL_CHARS].lower() for value in column.counts}
+        everything = "\n".join(lowered.values())
+        for term in (term for term in self._terms if term in everything):
+            for value in [value for value, text in lowered.items() if term in text and _has_word(text, term)]:
+                yield term, value
+                if _stem(lowered[value]) == term:
+                    yield f"={term}", value  # a whole value outranks a part of one
+        if column.is_category:  # an inflected word, as Japanese for Japan
+            for (value, text), term in product(lowered.items(), filter(str.isalpha, self._terms)):
+                if len(term) > len(text) > 3 and term.startswith(text):
+                    yield term, value
         if _HAS_UNSPACED.search(self._text):
-            found |= {v: [v] for v in column.counts if len(v) > 1 and not v.isascii() and v in self._text}
-        rows = column.rows_by_value(chain.from_iterable(found.values()))
-        for term, values in found.items():
-            yield term, chain.from_iterable(rows[value] for value in values)
+            yield from ((v, v) for v in column.counts if len(v) > 1 and not v.isascii() and v in self._text)
+
+
+def _dates(text: str) -> Iterator[str]:
+    """Dates in words, as data would spell them."""
+    for day_before, month, day_after, year in _DATE.findall(text):
+        day = day_before or day_after
+        if day or year:
+            yield month.lower()
+            yield f"{year}-{_MONTHS.index(month.lower()) + 1:02}{f'-{int(day):02}' if day else ''}".lstrip("-")
 
 
 def _stem(word: str) -> str:

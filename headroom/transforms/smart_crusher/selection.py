@@ -18,7 +18,7 @@ MIN_CHARS = 2_000  # cutting less cannot pay for the risk of a retrieval
 _HEAD, _TAIL = 3, 2
 _MAX_PER_SIGNAL = 50
 _GAP_CHARS = 40  # rows shorter than this cost about as much as the mark that would replace them
-_MAX_LABEL_CHARS, _MAX_INDEX_CHARS, _GAP_DETAIL_CHARS = 120, 8_000, 500
+_MAX_LABELS, _MAX_LABEL_CHARS, _GAP_DETAIL_CHARS = 120, 160, 500
 _LABEL_FIELDS = ("title", "subject", "name", "key", "path", "file")
 
 
@@ -86,7 +86,7 @@ class Selector:
             return whole
         self.omitted = True
         summary = summarise(columns, count, len(kept), unit, self.interest)
-        return Selection(count, sorted(kept), unit, summary, _labels(columns, count, chars))
+        return Selection(count, sorted(kept), unit, summary, _labels(columns, count, chars, self.interest))
 
     def _notable(self, columns: list[Column], count: int) -> set[int]:
         named = [column for column in columns if self.interest.names(column.name)]
@@ -100,7 +100,8 @@ class Selector:
             map(signals.duplicates, columns),
             map(signals.odd_shapes, columns),
             (signals.extremes(series) for column in columns for series in column.series),
-            (signals.extremes(series, 5) for column in named[:3] for series in column.series if not series.is_time),
+            (signals.ties(series) for column in columns for series in column.series),
+            [self.interest.ranked(columns)],
             map(signals.outliers, measures),
             map(signals.breaks, measures),
             [signals.group_outliers(columns, count), signals.rare_pairs(columns, count), signals.twins(columns, count)],
@@ -108,22 +109,22 @@ class Selector:
         ]
         for groups in found:
             # In a wide table every row is odd in some column, so the smallest groups go first.
-            rows = dict.fromkeys(chain.from_iterable(sorted(map(list, groups), key=len)))
+            by_size = sorted([list(group) for group in groups], key=len)
+            rows = dict.fromkeys(chain.from_iterable(by_size))
             kept.update(islice(rows, _MAX_PER_SIGNAL))
         kept.update(islice(chain.from_iterable(signals.examples(column, kept) for column in columns), signals.FEW))
         return kept
 
 
-def _labels(columns: list[Column], count: int, chars: int) -> Sequence[str]:
-    """The column that names the rows, if it is a small part of them."""
-    candidates = [
-        column
-        for word in _LABEL_FIELDS
-        for column in columns
-        if column.name.lower().endswith(word) and list(column.rows) == list(range(count)) and not column.series
-    ]
+def _labels(columns: list[Column], count: int, chars: int, interest: Interest) -> Sequence[str]:
+    """The column that names the rows, in a list short enough to be read, if names are a small part of it."""
+    if count > _MAX_LABELS:
+        return ()
+    full = [column for column in columns if list(column.rows) == list(range(count)) and not column.series]
+    candidates = [column for word in _LABEL_FIELDS for column in full if column.name.lower().endswith(word)]
+    candidates += [column for column in full[:1] if not any(map(str.isdigit, column.cells[0]))]
     for column in candidates:
-        fits = sum(map(len, column.cells)) <= min(_MAX_INDEX_CHARS, chars // 5)
-        if fits and 10 * len(column.counts) >= 9 * count and max(map(len, column.cells)) <= _MAX_LABEL_CHARS:
-            return column.cells
+        if 10 * len(column.counts) >= 8 * count and max(map(len, column.cells)) <= _MAX_LABEL_CHARS:
+            share = 6 if interest.hits([column]) else 3  # a reader who has named its rows needs the others less
+            return column.cells if share * sum(map(len, column.cells)) <= chars else ()
     return ()

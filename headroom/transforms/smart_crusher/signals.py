@@ -122,6 +122,13 @@ def extremes(series: Series, depth: int = 1, among: Sequence[int] | None = None)
         yield from (series.rows[n] for n in pick(depth, positions, key=series.values.__getitem__))
 
 
+def ties(series: Series) -> Iterator[int]:
+    """All the rows that share the lowest or the highest value, if few do. Zero often means a kind of its own."""
+    for extreme in (min(series.values), max(series.values)):
+        if 1 < series.values.count(extreme) <= (FEW if extreme == 0 else 4):
+            yield from (row for row, value in zip(series.rows, series.values, strict=True) if value == extreme)
+
+
 def _far(values: Sequence[float], reach: float, limit: int) -> list[int]:
     """Positions of values that lie over `reach` interquartile ranges out: all if few, else the farthest."""
     sample = sorted(spread(values, _SAMPLE))

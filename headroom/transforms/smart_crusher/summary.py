@@ -1,6 +1,5 @@
 """What all the rows hold, in a few notes, so that a reader can tell whether the omitted ones matter."""
 
-import math
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -32,7 +31,7 @@ def _describe(column: Column, count: int, is_named: bool) -> str:
         if is_named and len(column.series) == 1:
             parts += _totals(column.series[0])
         parts += [f"{_clip(blank)} ×{counts[blank]}" for blank in sorted(MISSING & counts.keys())]
-    elif len(counts) == len(column.cells):
+    elif len(counts) == len(column.cells) > 3:
         parts = ["all distinct"]
     else:
         parts = _frequencies(column, is_named)
@@ -49,7 +48,7 @@ def _frequencies(column: Column, is_named: bool) -> list[str]:
     for value, times in counts.most_common(40 if in_full else 3):
         part = f"{_clip(value)} ×{times}"
         room -= len(part) + 2
-        if room < 0 or (times == 1 and not column.is_category):
+        if room < 0 or (times == 1 and not column.is_category and len(counts) > 3):
             break
         parts.append(part)
     if rest := len(counts) - len(parts):
@@ -63,14 +62,13 @@ def _range(series: Series) -> str:
 
 
 def _totals(series: Series) -> list[str]:
-    """Only for plain numbers, which add up exactly, and not where a row already holds their total."""
+    """Only for plain numbers, which add up exactly."""
     try:
         total = sum(map(Decimal, series.cells), Decimal())
     except ArithmeticError:
         return []
     is_read_alike = all(float(cell) == value for cell, value in zip(series.cells[:200], series.values, strict=False))
-    has_total_row = math.isclose(2 * max(series.values), total, rel_tol=0.001)
-    if has_total_row or not is_read_alike or len(total.as_tuple().digits) > 18:
+    if not is_read_alike or len(total.as_tuple().digits) > 18:
         return []
     return [f"sum {total}", f"mean {Decimal(f'{total / len(series.cells):.6g}').normalize():f}"]
 

@@ -32,12 +32,14 @@ class _Table:
 
     def read(self) -> None:
         position, strays, after_break = self.format.start, 0, False
-        for cells, length in self.format.split(self.lines[position:]):
+        records = self.format.split(self.lines[position:])
+        if self.format.names:
+            position += next(records)[1]
+        for cells, length in records:
             if len(cells) == self.format.width and any(cells):
                 if after_break and len(self.rows) > 1 and is_header(cells) and not is_header(self.rows[-1]):
                     return
-                self.rows.append(cells)
-                self.spans.append((position, position + length))
+                self._add(cells, position, position + length)
                 strays, after_break = 0, False
             else:
                 line = self.lines[position]
@@ -46,11 +48,22 @@ class _Table:
                     return
             position += length
 
+    def _add(self, cells: list[str], start: int, stop: int) -> None:
+        if self.format.is_boxed and self.spans and self.spans[-1][1] == start and self._continues_row(cells):
+            self.rows[-1] = [f"{old[:400]} {new}".strip() for old, new in zip(self.rows[-1], cells, strict=True)]
+            self.spans[-1] = (self.spans[-1][0], stop)
+        else:
+            self.rows.append(cells)
+            self.spans.append((start, stop))
+
+    def _continues_row(self, cells: list[str]) -> bool:
+        """A box wraps a long value onto more lines, whose other cells are empty."""
+        inner = cells[1:-1] if not self.rows[0][0] and not self.rows[0][-1] else cells
+        return not inner[0] and 2 * inner.count("") >= len(inner)
+
     def select(self, selector: Selector) -> Selection:
-        names = [f"column {n + 1}" for n in range(self.format.width)]
-        if self.format.has_header and self.spans[0][0] == self.format.start:
-            names = [cell.strip("\ufeff ") or name for cell, name in zip(self.rows.pop(0), names, strict=True)]
-            self.spans.pop(0)
+        given = self.format.names or [""] * self.format.width
+        names = [name.strip() or f"column {n + 1}" for n, name in enumerate(given)]
         rows = self.rows
         columns = (Column(name, [cells[n] for cells in rows], range(len(rows))) for n, name in enumerate(names))
         sample = [len(", ".join(cells)) for cells in spread(rows, 20)]
@@ -58,7 +71,8 @@ class _Table:
 
     def write(self, selection: Selection) -> Iterator[str]:
         """The text up to the end of the last row."""
-        yield from self.lines[: self.format.start - (self.format.start > 0 and self._is_border(self.format.start - 1))]
+        has_top_border = self.format.start > 0 and self._is_border(self.format.start - 1)
+        yield from self.lines[: self.format.start - has_top_border]
         if self.format.is_boxed:
             yield note("table shown without its padding and rules") + "\n"
         yield from (f"{line}\n" for line in selection.summary)
@@ -86,19 +100,15 @@ class _Table:
     def _shown(self, start: int, stop: int) -> list[str]:
         if not self.format.is_boxed:
             return self.lines[start:stop]
-        lines = (self.lines[n] for n in range(start, stop) if not self._is_border(n) or _holds_dashes(self.lines[n]))
-        return [_unpadded(line) if len(BAR.findall(line)) == self.format.width - 1 else line for line in lines]
+        return [self._unpadded(n) for n in range(start, stop) if not self._is_border(n)]
 
-
-def _holds_dashes(line: str) -> bool:
-    """Whether what looks like a rule is a row whose cells are dashes."""
-    return "   " in line.strip()
-
-
-def _unpadded(line: str) -> str:
-    """Text keeps its indentation inside a cell, which can show nesting."""
-    cells = (cell.rstrip().removeprefix(" ") for cell in BAR.split(line))
-    return "|".join(cell.lstrip() if NUMBER.match(cell.lstrip()) else cell for cell in cells) + "\n"
+    def _unpadded(self, number: int) -> str:
+        """Text below the header keeps its indentation inside a cell, which can show nesting."""
+        cells = [cell.rstrip().removeprefix(" ") for cell in BAR.split(self.lines[number])]
+        if len(cells) != self.format.width:
+            return self.lines[number]
+        is_first = number == self.format.start
+        return "|".join(cell.lstrip() if is_first or NUMBER.match(cell.lstrip()) else cell for cell in cells) + "\n"
 
 
 def _lines(text: str) -> Iterator[str]:

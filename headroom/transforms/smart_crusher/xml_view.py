@@ -7,13 +7,19 @@ from xml.parsers import expat
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, Selector
 from headroom.transforms.smart_crusher.tree import Node, cut
 
-_START = re.compile(r"^\ufeff?(<(?:\?xml |[A-Za-z][\w:.-]*+[\s>]))", re.MULTILINE)
-_MARKUP = re.compile(r"<(?:!doctype html|html|svg|template|div|span|script|p|xsl:\w+|xsd?:schema)[\s>]", re.IGNORECASE)
+_START = re.compile(r"^(<(?:\?xml |[A-Za-z][\w:.-]*+[\s>]))", re.MULTILINE)
+_MARKUP = re.compile(
+    r"<(?:!doctype html|html|svg|template|div|span|script|p|table|tr|ul|li|a|h\d|xsl:\w+|xsd?:schema)[\s>]",
+    re.IGNORECASE,
+)
 
 
 def looks_like_xml(sample: str) -> bool:
     start = _START.search(sample[:1_000])
-    return bool(start) and sample.count("</") + sample.count("/>") >= 8 and not _MARKUP.search(sample[:1_000])
+    if not start or _MARKUP.search(sample[:1_000]):
+        return False
+    lines = sample[start.start(1) :].split("\n", 40)[:40]
+    return sample.count("</") + sample.count("/>") >= 8 and 2 * sum("<" in line for line in lines) >= len(lines)
 
 
 def _parse(text: str, start: int) -> Node:

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from headroom.transforms.base import Context
+from headroom.transforms.smart_crusher import SmartCrusher
+
+cells = st.text("ab1 -,.:é", max_size=8).map(str.strip)
+
+
+def crush(text):
+    return SmartCrusher().compress(text, Context()).text
+
+
+@given(st.lists(st.tuples(cells, cells), min_size=10, max_size=40))
+def test_cells_can_be_rebuilt_from_a_box_without_its_padding(pairs):
+    rows = [("id", "left", "right"), *((str(n), *pair) for n, pair in enumerate(pairs))]
+    rule = "+" + "--------------+" * 3 + "\n"
+    header, *body = (f"| {row[0]:>12} | {row[1]:12} | {row[2]:12} |\n" for row in rows)
+    view = SmartCrusher().compress("".join([rule, header, rule, *body, rule]), Context(may_omit=False))
+    assert not view.omits
+    assert [tuple(line.split("|")[1:-1]) for line in view.text.splitlines()[1:]] == rows
+
+
+@pytest.mark.parametrize("name", ["csv", "tsv", "aligned", "yaml", "xml"])
+def test_every_line_shown_is_a_line_of_the_original(orders, writers, name):
+    text = writers[name](orders)
+    assert {line for line in crush(text).splitlines() if "<<" not in line} < set(text.splitlines())
+
+
+def test_record_over_several_lines_stays_whole(orders, writers):
+    orders[120]["state"] = 'held,\nsee "note"'
+    view = crush(writers["csv"](orders))
+    assert writers["csv"]([orders[120]]).split("\n", 1)[1] in view
+    assert "of 300 rows" in view
+
+
+def test_wrapped_row_of_a_box_counts_once(orders, writers):
+    orders.insert(150, dict.fromkeys(orders[0], "") | {"state": "then lost"})
+    view = crush(writers["markdown"](orders))
+    assert "of 300 rows" in view
+    assert "70149" in view.rpartition("then lost")[0].splitlines()[-2]
+
+
+def test_second_table_is_counted_apart_and_source_after_it_stays(orders, writers):
+    source = "".join(f"def step_{n}(a, b):\n    return a | b\n" for n in range(50))
+    view = crush(f"{writers['sql'](orders[:100])}\n{writers['sql'](orders[100:])}\n{source}")
+    assert "of 100 rows" in view
+    assert "of 200 rows" in view
+    assert view.endswith(source)
+
+
+def test_wide_values_that_shift_a_row_are_read_in_their_own_columns():
+    sizes = [(n * 7919) % 10 ** (4 + n % 4) for n in range(1, 120)]
+    rows = "".join(f"root {n:6} {size:5} S    /bin/job --slot {n}\n" for n, size in enumerate(sizes))
+    assert f"RSS: {min(sizes)} to {max(sizes)}" in crush(f"USER    PID   RSS STAT COMMAND\n{rows}")
+
+
+@pytest.mark.parametrize("above", ["Orders,,,,,,\n,,,,,,\n", "Who,,,Money,,,\n"])
+def test_title_padded_by_a_spreadsheet_is_not_the_header(orders, writers, above):
+    assert "currency: " in crush(above + writers["csv"](orders))
+
+
+def test_table_without_a_header_counts_its_first_row(orders, writers):
+    assert "of 300 rows" in crush(writers["csv"](orders).split("\n", 1)[1])

@@ -1,0 +1,54 @@
+import base64
+import hashlib
+import json
+import random
+import re
+
+import pytest
+
+from headroom.transforms.base import Context
+from headroom.transforms.blobs import Blobs
+
+DATA = random.Random(1).randbytes(3000)
+ENCODED = base64.b64encode(DATA).decode()
+MINIFIED = "".join(f"function f{n}(a){{return a&&g(a)}};x{n}=1;" for n in range(300))
+
+
+@pytest.mark.parametrize(
+    "blob",
+    [ENCODED, DATA.hex(), base64.encodebytes(DATA).decode(), json.dumps(base64.encodebytes(DATA).decode()), MINIFIED],
+    ids=["base64", "hex", "wrapped", "wrapped in JSON", "minified"],
+)
+def test_blob_folds_with_an_exact_count_and_its_surroundings_stay(blob):
+    text = f"saved as: {blob}\nexit status 2"
+    view = Blobs().compress(text, Context())
+    head, count, tail = re.split(r"<<(\d+) characters omitted: .*?>>", view.text)
+    assert text == head + text[len(head) :][: int(count)] + tail
+    assert head.startswith("saved as: ")
+    assert tail.endswith("\nexit status 2")
+    assert len(view.text) < 500
+
+
+def test_searched_part_of_minified_code_stays():
+    assert "function f150(a){return" in Blobs().compress(MINIFIED, Context(command="grep -r x150= .")).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(hashlib.sha256(bytes([n])).hexdigest() for n in range(100)),
+        "\n".join(f"src/Components/{'Deep/' * (10 + n % 5)}Widget{n}" for n in range(100)),
+        f"token {ENCODED[:900]}",
+        "=" * 5000,
+        "A long paragraph; it has no line breaks. " * 200,
+        json.dumps([{"a": n, "b": "x;y"} for n in range(900)], separators=(",", ":")),
+    ],
+    ids=["digests", "paths", "token", "rule", "prose", "json"],
+)
+def test_text_that_can_be_read_stays(text):
+    assert Blobs().compress(text, Context()) is None
+
+
+@pytest.mark.parametrize("context", [Context(path="icons.py"), Context(command="cat .env"), Context(may_omit=False)])
+def test_blob_in_a_file_that_the_model_may_edit_stays(context):
+    assert Blobs().compress(f'ICON = "{ENCODED}"', context) is None
