@@ -153,6 +153,8 @@ def columns_of(values: Sequence[Any], rows: Sequence[int], name: str = "") -> It
         if {str, bytes} <= types:
             yield Column(f"type of {name}", ["text" if type(v) is str else "not text" for v in values], rows)
         return
+    if {dict, list} <= types:  # XML cannot tell one element from a list of one
+        values = [[value] if type(value) is dict else value for value in values]
     pairs = list(zip(values, rows, strict=True))
     for kinds, split in (({dict}, _object_columns), ({list}, _list_columns), (types - {dict, list}, columns_of)):
         if part := [pair for pair in pairs if type(pair[0]) in kinds]:

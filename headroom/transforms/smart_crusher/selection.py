@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, zip_longest
 
 from headroom.transforms.base import Context
 from headroom.transforms.compression_summary import gap
 from headroom.transforms.smart_crusher import signals
 from headroom.transforms.smart_crusher.columns import Column
 from headroom.transforms.smart_crusher.relevance import Interest
-from headroom.transforms.smart_crusher.summary import summarise
+from headroom.transforms.smart_crusher.summary import quotable, summarise
 
 MIN_ROWS = 31  # a page of results is read row by row
 MAX_DEPTH = 64
@@ -17,6 +17,7 @@ MIN_CHARS = 2_000  # cutting less cannot pay for the risk of a retrieval
 
 _HEAD, _TAIL = 3, 2
 _MAX_PER_SIGNAL = 50
+_ROOM_CHARS = 40_000  # once the kept rows are this large, no more are added for being odd
 _GAP_CHARS = 40  # rows shorter than this cost about as much as the mark that would replace them
 _MAX_LABELS, _MAX_LABEL_CHARS, _GAP_DETAIL_CHARS = 120, 160, 500
 _LABEL_FIELDS = ("title", "subject", "name", "key", "path", "file")
@@ -44,7 +45,7 @@ class Selection:
             if sum(map(len, names)) + 2 * len(names) + len(label) > _GAP_DETAIL_CHARS:
                 yield gap(len(names), self.unit, "; ".join(names))
                 names = []
-            names.append(label)
+            names.append(quotable(label))
         yield gap(len(names), self.unit, "; ".join(names))
 
     def walk(self) -> Iterator[int | str]:
@@ -78,7 +79,7 @@ class Selector:
             chars = max(chars, 2 * count * len(columns))
         if chars < MIN_CHARS:
             return whole
-        kept = self._notable(columns, count)
+        kept = self._notable(columns, count, room=max(MIN_ROWS, _ROOM_CHARS * count // chars))
         for before, row in pairwise(sorted(kept)):
             if (row - before - 1) * chars < _GAP_CHARS * count:
                 kept.update(range(before, row))
@@ -88,7 +89,7 @@ class Selector:
         summary = summarise(columns, count, len(kept), unit, self.interest)
         return Selection(count, sorted(kept), unit, summary, _labels(columns, count, chars, self.interest))
 
-    def _notable(self, columns: list[Column], count: int) -> set[int]:
+    def _notable(self, columns: list[Column], count: int, room: int) -> set[int]:
         named = [column for column in columns if self.interest.names(column.name)]
         columns = named + [column for column in columns if not self.interest.names(column.name)]
         measures = [series for column in columns if not column.is_category for series in column.series]
@@ -107,13 +108,19 @@ class Selector:
             [signals.group_outliers(columns, count), signals.rare_pairs(columns, count), signals.twins(columns, count)],
             [signals.group_extremes(named, count)],
         ]
-        for groups in found:
-            # In a wide table every row is odd in some column, so the smallest groups go first.
-            by_size = sorted([list(group) for group in groups], key=len)
-            rows = dict.fromkeys(chain.from_iterable(by_size))
-            kept.update(islice(rows, _MAX_PER_SIGNAL))
-        kept.update(islice(chain.from_iterable(signals.examples(column, kept) for column in columns), signals.FEW))
+        # In a wide table every row is odd in some column, so the signals take turns.
+        for turn in islice(zip_longest(*map(_smallest_first, found), fillvalue=0), _MAX_PER_SIGNAL):
+            if len(kept) < room:
+                kept.update(turn)
+        examples = chain.from_iterable(signals.examples(column, kept) for column in columns)
+        kept.update(islice(examples, max(0, min(signals.FEW, room - len(kept)))))
         return kept
+
+
+def _smallest_first(groups: Iterable[Iterable[int]]) -> Iterable[int]:
+    lists = [list(group) for group in groups]
+    lists.sort(key=len)
+    return dict.fromkeys(chain.from_iterable(lists))
 
 
 def _labels(columns: list[Column], count: int, chars: int, interest: Interest) -> Sequence[str]:

@@ -11,6 +11,7 @@ from headroom.transforms.smart_crusher.columns import MISSING, Column, Series
 FEW = 25  # so many rows of one kind are still worth showing in full
 
 _SAMPLE = 400
+_MAX_REPEATS = 5  # with no more than these, a column counts as unique
 _PAIR_CELLS = 60_000  # bounds the work on pairs of columns
 _TROUBLE = re.compile(
     r"(?<![a-z])(?:err(?:or)?|fail(?:ed|ure|ing)?|fatal|crit(?:ical)?|panic|exception|denied|timeout|warn(?:ing)?)\b"
@@ -75,7 +76,7 @@ def duplicates(column: Column) -> Iterator[int]:
     """Repeats in a column whose values are otherwise unique."""
     blanks = sum(column.counts[blank] - 1 for blank in MISSING & column.counts.keys())
     repeats = len(column.cells) - len(column.counts) - blanks
-    if 0 < repeats <= min(5, len(column.cells) // 25):
+    if 0 < repeats <= min(_MAX_REPEATS, len(column.cells) // 25):
         repeated = (value for value, count in column.counts.items() if count > 1 and value not in MISSING)
         yield from chain.from_iterable(column.rows_by_value(repeated).values())
 
@@ -154,8 +155,8 @@ def outliers(series: Series) -> Iterator[int]:
 def breaks(series: Series) -> Iterator[int]:
     """Both sides of a hole or a step back in a column that otherwise counts evenly."""
     steps = [after - before for before, after in pairwise(series.values[:41])]
-    if not steps or (10 * sum(step >= 0 for step in steps) < 9 * len(steps) > 10 * sum(step <= 0 for step in steps)):
-        return
+    if 10 * min(sum(step > 0 for step in steps), sum(step < 0 for step in steps)) > len(steps):
+        return  # it goes both up and down
     steps = [after - before for before, after in pairwise(series.values)]
     moves = [n for n, step in enumerate(steps) if step]
     if len(moves) >= FEW:
@@ -203,7 +204,8 @@ def twins(columns: Sequence[Column], count: int) -> Iterator[int]:
     alike = [
         column.cells
         for column in columns
-        if len(column.counts) < count == len(column.cells) and not any(series.is_time for series in column.series)
+        if len(column.counts) + _MAX_REPEATS < count == len(column.cells)
+        and not any(series.is_time for series in column.series)
     ]
     if len(alike) > 1:
         yield from duplicates(Column("", ["\0".join(cells) for cells in zip(*alike, strict=True)], range(count)))

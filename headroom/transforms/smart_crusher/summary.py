@@ -7,11 +7,13 @@ from headroom.transforms.compression_summary import note
 from headroom.transforms.smart_crusher.columns import MISSING, Column, Series
 from headroom.transforms.smart_crusher.relevance import Interest
 
-_MAX_COLUMNS, _MAX_NOTE_CHARS, _MAX_VALUE_CHARS = 24, 560, 60
+_MAX_COLUMNS, _MAX_NOTE_CHARS, _MAX_VALUE_CHARS = 24, 560, 70
+_MAX_NOTES = 4
+_LOOK_ALIKES = str.maketrans('<>"\\', "‹›”∖")
 
 
 def summarise(columns: Sequence[Column], count: int, shown: int, unit: str, interest: Interest) -> list[str]:
-    ranked = sorted(columns, key=lambda column: (len(column.counts) == 1, not interest.names(column.name)))
+    ranked = sorted(columns, key=lambda c: (len(c.counts) == 1, not interest.names(c.name), c.name.count(".")))
     lines = [f"{shown} of {count} {unit}s shown: ends, extremes, rarities and matches. Summary of all {count}"]
     for column in ranked[:_MAX_COLUMNS]:
         facts = f"{_clip(column.name)}: {_describe(column, count, interest.names(column.name))}"
@@ -21,7 +23,7 @@ def summarise(columns: Sequence[Column], count: int, shown: int, unit: str, inte
             lines[-1] += f" | {facts}"
         else:
             lines.append(facts)
-    return [note(line) for line in lines]
+    return [note(line) for line in lines[:_MAX_NOTES]]
 
 
 def _describe(column: Column, count: int, is_named: bool) -> str:
@@ -73,5 +75,11 @@ def _totals(series: Series) -> list[str]:
     return [f"sum {total}", f"mean {Decimal(f'{total / len(series.cells):.6g}').normalize():f}"]
 
 
+def quotable(value: str) -> str:
+    """With look-alikes for the characters that a mark cannot hold."""
+    return value.translate(_LOOK_ALIKES)
+
+
 def _clip(value: str) -> str:
-    return (value if len(value) <= _MAX_VALUE_CHARS else f"{value[:_MAX_VALUE_CHARS]}…") or "(empty)"
+    half = _MAX_VALUE_CHARS // 2
+    return quotable(value if len(value) <= _MAX_VALUE_CHARS else f"{value[:half]}…{value[-half:]}") or "(empty)"

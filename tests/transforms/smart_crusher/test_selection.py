@@ -144,6 +144,12 @@ def test_rare_value_in_a_nested_list_keeps_its_record(orders):
     assert 70_133 in ids(crush(json.dumps(orders)))
 
 
+def test_large_records_that_are_all_odd_somewhere_are_still_cut(orders):
+    for n, order in enumerate(orders[:60]):
+        order |= {"text": "word " * 1000 + str(n)} | {f"flag {k}": k == n for k in range(60)}
+    assert len(ids(crush(json.dumps(orders[:60])))) <= 40
+
+
 def test_map_keyed_by_id_is_a_collection(orders):
     orders[77]["state"] = "mislaid"
     assert ids(crush(json.dumps({str(order.pop("id")): order for order in orders}), request="70200")) >= {
