@@ -13,6 +13,7 @@ _RECORD_CHARS = 2_000  # an entry or an array's object is taken apart above this
 _RUN_CHARS = 240  # loose JSON members and sentences are gathered up to this size
 _MAX_PASSAGES = 50_000  # short lines of a huge text are joined, to stay near this number
 _MAX_DEPTH = 24
+_HEADER_LINES = 2
 
 _BLANK_LINES = re.compile(r"\n(?:[ \t\r]*+\n)++")
 _ENDS_TRACE = r"Caused by|[\w.]{0,80}(?:Error|Exception)(?::|\r?\n)"
@@ -101,24 +102,35 @@ class Passages:
             start = following
 
     def _blocks(self, start: int, end: int) -> Iterator[Passage]:
+        text = self._text
+        header: tuple[Span, ...] = ()
         for first, last in self._spans(_BLANK_LINES, start, end):
-            if last - first <= _PARAGRAPH_CHARS and self._text.count("\n", first, last) < _PARAGRAPH_LINES:
-                yield Passage(first, last)
-            else:
-                yield from self._entries(first, last, first, self._header(first, last), 0)
+            is_small = last - first <= _PARAGRAPH_CHARS and text.count("\n", first, last) < _PARAGRAPH_LINES
+            if header and not self._continues_table(header[-1], first, last):
+                header = ()
+            # A header alone above a blank line counts too, but is not worth seeking in every paragraph.
+            if not header and (not is_small or first == start):
+                header = self._header(first, min(end, last + _PARAGRAPH_CHARS * is_small))
+            yield from [Passage(first, last, -1, header)] if is_small else self._entries(first, last, first, header, 0)
+
+    def _continues_table(self, header: Span, start: int, end: int) -> bool:
+        row = self._text[start : self._line_end(start, min(end, start + _RECORD_CHARS))]
+        cells = len(_COLUMNS.split(row))
+        return cells == len(_COLUMNS.split(self._text[slice(*header)])) > 2 and bool(_NOT_A_NAME.search(row))
 
     def _header(self, start: int, end: int) -> tuple[Span, ...]:
-        """The line near a block's top that names its columns, or a first line that introduces it."""
+        """The lines near a block's top that name its columns, or a first line that introduces it."""
         lines = self._text[start : min(end, start + _RECORD_CHARS)].split("\n")[:8]
-        found: tuple[Span, ...] = ()
+        columns = list(map(_columns, lines))
+        found: list[Span] = []
         for number, (line, below) in enumerate(itertools.pairwise(lines)):
             span, start = (start, start + len(line)), start + len(line) + 1
             if _RULE.fullmatch(below) and any(map(str.isalpha, line)):
                 return (span,)
-            names_columns = _columns(below) >= _columns(line) // 2 > 0 and not _NOT_A_NAME.search(line)
-            if not found and (names_columns or (number == 0 and line.rstrip().endswith(":"))):
-                found = (span,)
-        return found
+            names_columns = max(columns[number + 1 :]) >= columns[number] // 2 > 0 and not _NOT_A_NAME.search(line)
+            if names_columns or (number == 0 and line.rstrip().endswith(":")):
+                found.append(span)
+        return tuple(found if len(found) <= _HEADER_LINES else found[:1])  # more are rows of words
 
     def _entries(self, start: int, end: int, group: int, headings: tuple[Span, ...], depth: int) -> Iterator[Passage]:
         """An entry is a line with the lines indented under it."""

@@ -12,7 +12,7 @@ RECOMMENDED = "microsoft/llmlingua-2-bert-base-multilingual-cased-meetingbank"
 INSTALL = "run `pip install '.[ml]'` in Headroom's source folder, with the Python that runs Headroom"
 
 _FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]  # no pickled weights, and no code
-_MOST_CHARS = 60_000  # a longer text would hold up its request for many seconds
+_MOST_CHARS = 30_000  # a longer text would hold up its request for many seconds
 _BATCH, _MOST_TOKENS = 16, 256
 _running = threading.Lock()  # a tokenizer cannot be shared between threads
 
@@ -36,13 +36,15 @@ def weigh(name: str, sentences: list[str]) -> list[float] | None:
         if not loaded:
             return None
         tokenizer, model = loaded
-        weights: list[float] = []
-        for start in range(0, len(sentences), _BATCH):
-            texts = [sentence.encode(errors="replace").decode() for sentence in sentences[start : start + _BATCH]]
+        by_length = sorted(dict.fromkeys(sentences), key=len)  # a batch is padded to its longest sentence
+        weights: dict[str, float] = {}
+        for start in range(0, len(by_length), _BATCH):
+            group = by_length[start : start + _BATCH]
+            texts = [sentence.encode(errors="replace").decode() for sentence in group]
             batch = tokenizer(texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
             kept, mask = 1 - model(**batch).logits.softmax(-1)[..., 0], batch["attention_mask"]
-            weights += ((kept * mask).sum(1) / mask.sum(1)).tolist()
-        return weights
+            weights.update(zip(group, ((kept * mask).sum(1) / mask.sum(1)).tolist(), strict=True))
+        return [weights[sentence] for sentence in sentences]
 
 
 @functools.cache
@@ -65,7 +67,9 @@ def summary(error: Exception) -> str:
 def _load(name: str) -> tuple[Any, Any]:
     import torch  # noqa: F401  # transformers imports without it, and fails later
     from huggingface_hub import snapshot_download
-    from transformers import AutoModelForTokenClassification, AutoTokenizer
+    from transformers import AutoModelForTokenClassification, AutoTokenizer, utils
+
+    utils.logging.disable_progress_bar()  # it would draw over the proxy's log
 
     # Given a folder, transformers has no name to look up online.
     folder = name if Path(name).is_dir() else snapshot_download(name, allow_patterns=_FILES, local_files_only=True)

@@ -82,6 +82,14 @@ def test_table_row_comes_with_its_header(separator, title):
     assert [heading.text for heading in best.headings] == [separator.join(rows[0])]
 
 
+@pytest.mark.parametrize("position", [1, 3, 100])
+@pytest.mark.parametrize("inserted", ["", "  ", ",,", "id,place,kg"])
+def test_header_is_found_across_an_odd_row(position, inserted):
+    rows = ["crate,city,kilos", *(f"C{n},Oslo,{7000 + n}" for n in range(300))]
+    rows.insert(position, inserted)
+    assert search("\n".join(rows), "C217")[0].headings[0].text == rows[0]
+
+
 def test_stack_trace_comes_whole():
     frames = [line for n in range(12) for line in (f'  File "depot/m{n}.py", line {n}, in step', "    step()")]
     trace = ["Traceback (most recent call last):", *frames, "KeyError: 'shelf'"]

@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from headroom import tokens
+from headroom.config import HeadroomConfig
+from headroom.proxy.interceptors import apply_to_messages
 from headroom.transforms import prose_model
 from headroom.transforms.base import Context
 from headroom.transforms.kompress import Kompress
@@ -96,6 +99,17 @@ def test_missing_extra_is_logged_once_and_bm25_ranks(monkeypatch, caplog):
     assert shorten(model="some/model") == shorten(model="some/model") == shorten()
     assert [record.levelno for record in caplog.records] == [logging.WARNING]
     assert "pip install '.[ml]'" in caplog.text
+
+
+def test_setting_reaches_the_ranking(monkeypatch):
+    asked = []
+    monkeypatch.setattr(prose_model, "weigh", lambda name, _: asked.append(name))
+    call = {"type": "tool_use", "id": "t", "name": "WebFetch", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": TEXT.replace(CODE, "").replace(TABLE, "")}
+    messages = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    done = apply_to_messages(messages, tokens.O200k(), config=HeadroomConfig(profile="aggressive", prose_model="a/b"))
+    assert [span.tool for span in done.spans] == ["kompress"]
+    assert asked == ["a/b"]
 
 
 @pytest.fixture

@@ -91,5 +91,11 @@ def test_read_in_the_frozen_prefix_counts_as_the_first():
     assert results(["a.py", "a.py"], HeadroomConfig(profile="aggressive"), frozen=3) == [SOURCE, SOURCE]
 
 
+def test_users_request_reaches_the_outline():
+    [view] = results(["a.py"], HeadroomConfig(intercept_tool_results=True), request="Speed up stack.")
+    assert f"def stack(total):\n{BODY}" in view
+    assert len(GAP.findall(view)) == 2
+
+
 def test_source_is_not_outlined_by_default():
     assert results(["a.py"], HeadroomConfig()) == [SOURCE]
