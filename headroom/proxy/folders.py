@@ -7,9 +7,10 @@ from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import note
 
 _FOLDER = r"/?(?:[\w.@+~-]{1,120}+/){2,40}+"
-# A path in quotes may be a string in source code, so only a traceback's counts.
-_ANYWHERE = re.compile(rf'(?:(?<![^\s=(])|(?<=File ")|(?<= -I))(?!-)({_FOLDER})')
-_AT_LINE_START = re.compile(rf"^({_FOLDER})", re.MULTILINE)
+# A path in quotes may be a string in source code, so only a traceback's counts. A full path that starts a line is
+# what the model will open next, so it stays ready to be copied.
+_ANYWHERE = re.compile(rf'(?:^(?!/)|(?<=[ \t=(])|(?<=File ")|(?<= -I))(?!-)({_FOLDER})', re.MULTILINE)
+_AT_LINE_START = re.compile(rf"^(?!/)({_FOLDER})", re.MULTILINE)
 _SHORT_FORMS = ("…/", "…2/", "…3/")
 _SHORTEST, _FEWEST = 20, 4  # characters, uses
 _SHORT_FORM_COST, _LEGEND_COST, _LEAST_GAIN = 8, 40, 100  # as characters of a path

@@ -50,4 +50,6 @@ def _question(call: ToolCall) -> dict[str, object]:
 
 def _failed(edit: Shown) -> bool:
     envelope = envelopes.unwrap(edit.result.text)
+    if envelope.body.startswith("Success"):  # a patch applied, whatever the commands after it did
+        return False
     return edit.result.is_error or envelope.failed or bool(_EDIT_FAILURE.search(envelope.body[:200]))

@@ -1,31 +1,27 @@
 """Parts the output of a compound command into the files that it printed and the rest."""
 
-import re
 from itertools import groupby
 
 from headroom.proxy import gutter, shell
 from headroom.proxy.clients import Action
 
-_HIT = re.compile(r"[\w./@+-]{1,300}\.\w{1,10}[:-]\d+[:-]")
 _FEWEST_LINES = 3
 _LONGEST_TEXT = 1_000_000
 
 
 def split(text: str, action: Action) -> list[tuple[str, bool]]:
-    """Stretches of whole lines, each with whether it is surely no file's content. Empty if none is."""
+    """Stretches of whole lines, each with whether it is surely no file's content. Empty if none is.
+
+    Only line numbers tell for sure where a file ends, so a command that prints one without them is left as one text.
+    """
     script = shell.parse(action.command)
-    if not script.reads or script.only_reads or len(text) > _LONGEST_TEXT:
+    if not script.reads or script.only_reads or not script.numbers_every_read or len(text) > _LONGEST_TEXT:
         return []
     lines = text.split("\n")
-    if script.numbers_every_read:
-        other = [True] * len(lines)
-        for run in gutter.runs(lines, action.gutters):
-            other[run.start : run.end] = [False] * len(run.texts)
-        if all(other):
-            return []
-    elif script.numbers_hits:
-        other = [bool(_HIT.match(line)) for line in lines]
-    else:
+    other = [True] * len(lines)
+    for run in gutter.runs(lines, action.gutters):
+        other[run.start : run.end] = [False] * len(run.texts)
+    if all(other):
         return []
     stretches = []
     for is_other, pairs in groupby(zip(other, lines, strict=True), key=lambda pair: pair[0]):

@@ -126,7 +126,8 @@ class Pipeline:
             if not sources.SHINGLE_CHARS < len(part.body) <= sources.LONGEST_TEXT or draft.has_lookalikes:
                 continue
             table = rows.read(part.body, action.gutters)
-            found = references.find(table, action.path, part.escaped, history) if refers else []
+            text = sources.Text(table, path=action.path, escaped=part.escaped)
+            found = references.find(text, history, searched=":" in action.gutters) if refers else []
             lines, thinned = _lay_out(table, found, thins)
             if thinned and not history.can_retrieve:
                 lines.insert(0, numbering_legend())

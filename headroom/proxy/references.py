@@ -1,15 +1,16 @@
 """Finds runs of lines that already stand in the request, and says where."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, compress, count
+from itertools import accumulate, compress, count, groupby
 
 from headroom.proxy import sources
 from headroom.proxy.history import History
 from headroom.proxy.rows import Rows
-from headroom.proxy.sources import Source, Visible
+from headroom.proxy.sources import Source, Text, Visible
 from headroom.transforms.compression_summary import line_range, reference
 
 NAME = "references"
@@ -19,7 +20,10 @@ _LEAST_CHARS = 90  # a shorter run costs about what its reference would
 _LEAST_CHARS_OF_OTHER_CODE = 130  # code that merely equals other code is easier to read in place
 _ANCHOR_CHARS = 8
 _ANCHOR_REACH = 6  # lines
+_EASY_TO_COUNT = 8  # lines
 _EFFORT = 4_000  # attempts for one text, each of which may scan a source
+_FEWEST_HITS, _MOST_HITS = 3, 60
+_HIT = re.compile(r"([1-9][0-9]{0,7}):(.*)")
 _SIGN_WORDS = {ord("+"): "added ", ord("-"): "removed ", ord(" "): "context ", 0: ""}
 
 
@@ -41,9 +45,42 @@ class _Repeat:
     position: int
 
 
-def find(rows: Rows, path: str, escaped: bool, history: History) -> list[Reference]:
-    """`path` is the file that the text shows, if it shows just one."""
-    return list(_Finder(rows, sources.index(rows, "", path, escaped), Visible(history)).find())
+def find(text: Text, history: History, searched: bool) -> list[Reference]:
+    """`searched` says that the text may hold numbered search hits."""
+    visible = Visible(history)
+    found = list(_Finder(text.rows, sources.index(text), visible).find())
+    if searched:
+        covered = {row for each in found for row in range(each.start - 1, each.end + 1)}  # anchors too
+        found += _hits_in_files_read(text, covered, visible)
+    return sorted(found, key=lambda each: each.start)
+
+
+def _hits_in_files_read(text: Text, covered: set[int], visible: Visible) -> Iterator[Reference]:
+    """Search hits that stand, under the same numbers, in a file that the model has read."""
+    rows = text.rows
+    hits = {
+        (int(hit[1]), hash(hit[2])): row
+        for row, line in enumerate(rows.lines)
+        if not rows.numbers[row] and row not in covered and (hit := _HIT.fullmatch(line))
+    }
+    hashes = {hash_ for _, hash_ in hits}
+    for source in visible.sources:
+        if not source.file or hashes.isdisjoint(source.hashes) or (source.escaped and not text.escaped):
+            continue
+        shown = sorted((hits[hit], hit) for hit in hits.keys() & zip(source.numbers, source.hashes, strict=True))
+        for _, pairs in groupby(enumerate(shown), key=lambda pair: pair[1][0] - pair[0]):
+            run = dict(pair for _, pair in pairs)
+            numbers = [number for number, _ in run.values()]
+            if (
+                not _FEWEST_HITS <= len(run) <= _MOST_HITS
+                or sum(len(rows.lines[row]) for row in run) < 2 * _LEAST_CHARS
+            ):
+                continue
+            if name := visible.name(source, visible.numbers_clash(source, numbers)):
+                mark = reference(f"hits at L{','.join(map(str, numbers))}", f"in {name}")
+                yield Reference(min(run), max(run) + 1, mark, visible.key(source))
+                for hit in run.values():
+                    del hits[hit]
 
 
 class _Finder:
@@ -115,41 +152,44 @@ class _Finder:
 
     def _pays(self, source: Source, start: int, end: int) -> bool:
         other_code = self._own.file and (source is self._own or source.file not in ("", self._own.file))
-        return self._offsets[end] - self._offsets[start] >= (_LEAST_CHARS_OF_OTHER_CODE if other_code else _LEAST_CHARS)
+        return self._chars(start, end) >= (_LEAST_CHARS_OF_OTHER_CODE if other_code else _LEAST_CHARS)
 
     def _by_number(self, repeat: _Repeat) -> Reference | None:
         source, length = repeat.source, repeat.end - repeat.start
         first, last = source.numbers[repeat.position], source.numbers[repeat.position + length - 1]
         if not (source.file and first and last == first + length - 1 and source.numbers.count(first) == 1):
             return None
-        rivals = self._visible.rivals(source)
-        clash = any(first in rival.numbers or last in rival.numbers for rival in rivals)
         if source is self._own:
-            return self._reference(repeat.start, repeat.end, source, f"{line_range(first, last)} above", clash)
-        place = "in" if self._rows.numbers[repeat.start] == first else f"{line_range(first, last)} in"
-        return self._reference(repeat.start, repeat.end, source, place, clash)
+            place = f"{line_range(first, last)} above"
+        elif name := self._visible.name(source, self._visible.numbers_clash(source, range(first, last + 1))):
+            place = (
+                f"in {name}" if self._rows.numbers[repeat.start] == first else f"{line_range(first, last)} in {name}"
+            )
+        else:
+            return None
+        return self._reference(repeat.start, repeat.end, source, place, by_anchor=False)
 
     def _as_whole(self, repeat: _Repeat) -> Reference | None:
         source = repeat.source
-        if repeat.position or repeat.end - repeat.start != source.length:
+        if source is self._own or repeat.position or repeat.end - repeat.start != source.length:
             return None
-        return self._reference(repeat.start, repeat.end, source, "all of", bool(self._visible.rivals(source)))
+        name = self._visible.name(source, clash=bool(self._visible.rivals(source)))
+        return self._reference(repeat.start, repeat.end, source, f"all of {name}", by_anchor=False) if name else None
 
     def _by_anchor(self, repeat: _Repeat) -> Reference | None:
-        """The first and last lines stay, and the model finds the place by them."""
-        source = repeat.source
-        ends_with_source = repeat.position + repeat.end - repeat.start >= source.length
-        end = repeat.end if ends_with_source else repeat.end - 1
+        """The first line stays, for the model to find the place by, and so does the last line of a long run."""
+        source, length = repeat.source, repeat.end - repeat.start
+        end = repeat.end if length <= _EASY_TO_COUNT or repeat.position + length >= source.length else repeat.end - 1
         for anchor in range(repeat.start, min(end, repeat.start + _ANCHOR_REACH)):
             if not self._pays(source, anchor + 1, end):
                 break
-            if self._offsets[anchor + 1] - self._offsets[anchor] <= _ANCHOR_CHARS or self._misleads(
-                source, anchor, end
-            ):
+            if self._chars(anchor, anchor + 1) <= _ANCHOR_CHARS or self._misleads(source, anchor, end):
                 continue
+            if source is self._own:
+                return self._reference(anchor + 1, end, source, "earlier in this result", by_anchor=True)
             clash = any(self._misleads(rival, anchor, end) for rival in self._visible.rivals(source))
-            if found := self._reference(anchor + 1, end, source, "above" if source is self._own else "in", clash):
-                return found
+            if name := self._visible.name(source, clash):
+                return self._reference(anchor + 1, end, source, f"in {name}", by_anchor=True)
         return None
 
     def _misleads(self, source: Source, anchor: int, end: int) -> bool:
@@ -168,18 +208,15 @@ class _Finder:
             return True
         return False
 
-    def _reference(self, start: int, end: int, source: Source, place: str, clash: bool) -> Reference | None:
-        if source is self._own:
-            return Reference(start, end, reference(self._describe(start, end), place), "")
-        name = self._visible.exact_name(source) if clash else f"earlier {source.label}"
-        if not name:
-            return None
-        mark = reference(self._describe(start, end), f"{place} {name}")
-        return Reference(start, end, mark, self._visible.key(source))
+    def _reference(self, start: int, end: int, source: Source, place: str, by_anchor: bool) -> Reference:
+        # Numbers in a mark with an anchor would be taken for the source's.
+        if (number := self._rows.numbers[start]) and not by_anchor:
+            lines = line_range(number, number + end - start - 1)
+        else:
+            signs = set(self._rows.signs[start:end])
+            word = _SIGN_WORDS[signs.pop()] if len(signs) == 1 else "diff "
+            lines = f"{end - start} {word}line{'' if end - start == 1 else 's'}"
+        return Reference(start, end, reference(lines, place), "" if source is self._own else self._visible.key(source))
 
-    def _describe(self, start: int, end: int) -> str:
-        if number := self._rows.numbers[start]:
-            return line_range(number, number + end - start - 1)
-        signs = set(self._rows.signs[start:end])
-        word = _SIGN_WORDS[signs.pop()] if len(signs) == 1 else "diff "
-        return f"{end - start} {word}line{'' if end - start == 1 else 's'}"
+    def _chars(self, start: int, end: int) -> int:
+        return self._offsets[end] - self._offsets[start]

@@ -1,5 +1,6 @@
 """A text as lines, each parted from the number or diff sign in front of it."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from headroom.transforms.compression_summary import LINE_NUMBER
 
 _SIGNS = {"+": ord("+"), "-": ord("-"), " ": ord(" ")}
 _HUNK_STARTS = ("@@", "*** Add File", "*** Update File")
-_WITHIN_HUNKS = ("<<", "\\ No newline")
+_DIFF_REFERENCE = re.compile(r"<<\d+ (?:diff|added|removed|context) lines? same as ")
 _HIT = ":"
 
 
@@ -31,7 +32,7 @@ def read(text: str, separators: Collection[str]) -> Rows:
         if run.separator != _HIT or len(run.texts) >= len(lines) - 1:
             rows.texts[run.start : run.end] = run.texts
             rows.numbers[run.start : run.end] = range(run.number, run.number + len(run.texts))
-    if any(start in text for start in _HUNK_STARTS):
+    if any(start in text for start in _HUNK_STARTS) or _DIFF_REFERENCE.search(text):
         _read_signs(rows)
     return rows
 
@@ -65,5 +66,7 @@ def _read_signs(rows: Rows) -> None:
         if in_hunk and line[:1] in _SIGNS and not rows.numbers[index]:
             rows.signs[index] = _SIGNS[line[0]]
             rows.texts[index] = line[1:]
-        elif not line.startswith(_WITHIN_HUNKS) and line.strip():
+        elif line.startswith("<<"):
+            in_hunk = in_hunk or bool(_DIFF_REFERENCE.match(line))
+        elif line.strip() and not line.startswith("\\ No newline"):
             in_hunk = line.startswith(_HUNK_STARTS)

@@ -3,7 +3,8 @@
 import threading
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import PureWindowsPath
@@ -13,6 +14,7 @@ from cachetools import LRUCache
 from headroom.proxy import clients, envelopes, rows, shell
 from headroom.proxy.history import History, Shown, ToolCall
 from headroom.proxy.rows import Rows
+from headroom.transforms.compression_summary import MARK
 
 SHINGLE_CHARS = 70  # a shorter repeat would not pay for its reference
 LONGEST_TEXT = 1_000_000  # characters
@@ -25,13 +27,21 @@ _ARGUMENT_DEPTH = 4
 _ORDINALS = ("first", "second", "third", "fourth")
 
 
+@dataclass(frozen=True, slots=True)
+class Text:
+    rows: Rows
+    label: str = ""  # what the model knows it as
+    path: str = ""  # where it is one file's content
+    escaped: bool = False  # it stands in a JSON string
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Source:
-    """One text. It holds hashes, never the lines themselves."""
+    """A `Text` as hashes, which take little memory."""
 
-    label: str  # what the model knows it as
-    file: str  # the file's name, where the text is one file's content
-    escaped: bool  # it stands in a JSON string
+    label: str
+    file: str
+    escaped: bool
     length: int  # in lines, not counting what follows a final line break
     hashes: array[int]
     shingles: array[int]  # for each line, a hash of the text that starts there
@@ -39,15 +49,16 @@ class Source:
     signs: bytes
 
 
-def index(seen: Rows, label: str, path: str, escaped: bool) -> Source:
+def index(text: Text) -> Source:
+    seen = text.rows
     joined = "\n".join(seen.texts)
-    starts = accumulate((len(text) + 1 for text in seen.texts[:-1]), initial=0)
+    starts = accumulate((len(line) + 1 for line in seen.texts[:-1]), initial=0)
     return Source(
-        label,
-        file_name(path),
-        escaped,
+        text.label,
+        file_name(text.path),
+        text.escaped,
         len(seen.texts) - (not seen.texts[-1]) if seen.texts else 0,
-        array("q", [UNSEEN if "<<" in text and text.endswith(">>") else hash(text) or 1 for text in seen.texts]),
+        array("q", [UNSEEN if line.endswith(">>") and MARK.search(line) else hash(line) or 1 for line in seen.texts]),
         array("q", [hash(joined[start : start + SHINGLE_CHARS]) for start in starts]),
         array("I", seen.numbers),
         bytes(seen.signs),
@@ -67,7 +78,7 @@ class Visible:
         self._complete = True
         lines = 0
         for entry in reversed(history.entries[history.visible_from :]):
-            for source in _of_result(entry) if isinstance(entry, Shown) else _of_call(entry):
+            for source in _indexed(entry):
                 self._entries.setdefault(source, entry)
                 self._by_label[source.label].append(source)
                 lines += len(source.hashes)
@@ -83,8 +94,15 @@ class Visible:
         """The others that the model knows by the same label."""
         return [other for other in self._by_label.get(source.label, ()) if other is not source]
 
-    def exact_name(self, source: Source) -> str:
-        """Tells a result from its rivals. Empty if nothing does."""
+    def numbers_clash(self, source: Source, numbers: Iterable[int]) -> bool:
+        """Whether a rival shows any of these line numbers too."""
+        wanted = set(numbers)
+        return not all(wanted.isdisjoint(rival.numbers) for rival in self.rivals(source))
+
+    def name(self, source: Source, clash: bool) -> str:
+        """Where a rival could be taken for the source, a name that tells them apart. Empty if there is none."""
+        if not clash:
+            return f"earlier {source.label}"
         entry, alike = self._entries[source], self._by_label[source.label]
         if not isinstance(entry, Shown) or any(self._entries[other] is entry for other in self.rivals(source)):
             return ""
@@ -104,43 +122,39 @@ _cache: LRUCache[object, tuple[Source, ...]] = LRUCache(
 _lock = threading.Lock()
 
 
-def _cached(key: object, build: Callable[[], Iterator[Source]]) -> tuple[Source, ...]:
+def texts_of(entry: ToolCall | Shown) -> Iterator[Text]:
+    """What the model sees of an entry."""
+    if isinstance(entry, ToolCall):
+        strings = list(_long_strings(entry.input, _ARGUMENT_DEPTH))
+        edits = clients.describe(entry).edits
+        path = edits[0] if len(edits) == 1 else ""
+        for field, text in strings:
+            detail = field if len(strings) > 1 else f"of {file_name(path)}" if path else "call"
+            yield Text(rows.read(text, ()), f"{entry.name} {detail}", path)
+        return
+    call = entry.result.call
+    action = clients.describe(call)
+    program = shell.parse(action.command).program[:40]
+    label = f"read of {file_name(action.path)}" if action.path else f"{program or call.name} output"
+    read = rows.read if entry.decision.text is None else rows.read_view
+    for part in envelopes.unwrap_each(entry.text if len(entry.text) <= LONGEST_TEXT else ""):
+        yield Text(read(part.body, action.gutters), label, action.path, part.escaped)
+
+
+def _indexed(entry: ToolCall | Shown) -> tuple[Source, ...]:
+    if isinstance(entry, Shown):
+        key = (entry.key, entry.result.call.name, len(entry.text))
+    elif strings := tuple(_long_strings(entry.input, _ARGUMENT_DEPTH)):
+        key = (entry.id, entry.name, hash(strings))
+    else:
+        return ()
     with _lock:
         found = _cache.get(key)
     if found is None:
-        found = tuple(build())
-        with _lock:
+        found = tuple(map(index, texts_of(entry)))
+        with _lock, suppress(ValueError):  # too large to keep
             _cache[key] = found
     return found
-
-
-def _of_result(shown: Shown) -> tuple[Source, ...]:
-    call = shown.result.call
-
-    def build() -> Iterator[Source]:
-        action = clients.describe(call)
-        program = shell.parse(action.command).program[:40]
-        label = f"read of {file_name(action.path)}" if action.path else f"{program or call.name} output"
-        read = rows.read if shown.decision.text is None else rows.read_view
-        for part in envelopes.unwrap_each(shown.text if len(shown.text) <= LONGEST_TEXT else ""):
-            yield index(read(part.body, action.gutters), label, action.path, part.escaped)
-
-    return _cached((shown.key, call.name, len(shown.text)), build)
-
-
-def _of_call(call: ToolCall) -> tuple[Source, ...]:
-    texts = tuple(_long_strings(call.input, _ARGUMENT_DEPTH))
-    if not texts:
-        return ()
-
-    def build() -> Iterator[Source]:
-        edits = clients.describe(call).edits
-        path = edits[0] if len(edits) == 1 else ""
-        for field, text in texts:
-            detail = field if len(texts) > 1 else f"of {file_name(path)}" if path else "call"
-            yield index(rows.read(text, ()), f"{call.name} {detail}", path, escaped=False)
-
-    return _cached((call.id, call.name, hash(texts)), build)
 
 
 def _long_strings(value: object, depth: int, field: str = "") -> Iterator[tuple[str, str]]:

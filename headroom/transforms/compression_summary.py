@@ -11,7 +11,7 @@ OWN_MARK = re.compile(
     r"<<(?:ccr:[0-9a-f]{16}"
     r"|L\d+(?:-\d+)?(?: same as [^<>\n]{1,600})?"
     r"|\d+ [\w -]{1,60}? (?:omitted|same as )[^<>\n]{0,600}"
-    r"|command same as [^<>\n]{1,200}"
+    r"|(?:command|hits at L[\d,]{1,600}) same as [^<>\n]{1,200}"
     r"|only this view is shortened[^<>\n]{0,100})>>"
 )
 LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")
@@ -19,9 +19,9 @@ LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")
 NOTATION = (
     "Get the original of a tool result marked <<ccr:HASH>>. Only your view is shortened; files are intact. "
     "<<L7>>: the next line is line 7. "
-    "<<... same as ...>>: these lines are exactly as shown there, so no need to fetch them. "
+    "<<... same as ...>>: those exact lines are shown there; without numbers, they follow the same preceding line. "
     "<<N ... omitted>>: fetch if needed. "
-    "Marks are not content: never write them in files, edits or commands."
+    "Marks are not content: never write them in files or commands."
 )
 
 _NOTICE = "<<only this view is shortened; headroom_retrieve has the rest>>"

@@ -11,6 +11,7 @@ from headroom.proxy.folders import Folders
 from headroom.proxy.history import ToolCall
 from headroom.proxy.interceptors import loading
 from headroom.proxy.interceptors.registry import INTERCEPTORS, ToolResultInterceptor, guarded
+from headroom.transforms import calls
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
 
@@ -112,7 +113,7 @@ class Chain:
             return self._compress_stretches(stretches, job)
         text = done[-1].text if done else text
         prints_paths = action.role in ("shell", "search") and not action.reads and "\n@@ " not in text
-        if prints_paths and all(rewrite.name in _OF_LINES for rewrite in done):
+        if prints_paths and all(rewrite.name in _OF_LINES for rewrite in done) and not calls.describe(context).files:
             among_source = action.role == "search" or shell.parse(action.command).searches
             done += self._apply([Folders(among_source)], text, context)
         return done
