@@ -350,7 +350,8 @@ def test_file_read_again_refers_only_to_text_in_the_same_request(agent, provider
 
 
 @pytest.mark.parametrize("signed", [False, True], ids=["unsigned", "signed"])
-def test_conversation_begun_without_us_is_adopted_unless_its_reasoning_is_signed(agent, provider, signed):
+def test_conversation_begun_without_us_is_adopted_unless_its_reasoning_is_signed(connect, provider, wire, signed):
+    agent = connect(wire, sdk=False)
     earlier = Agent(agent.wire, in_process(agent.wire, provider))
     provider.model = lambda request: Reply(*[Think()] * signed, shell())
     provider.bound = signed

@@ -122,7 +122,7 @@ def test_locked_store(jobs, own):
     with contextlib.ExitStack() as stack:
         for path in databases(own):
             stack.enter_context(contextlib.closing(sqlite3.connect(path))).execute("BEGIN EXCLUSIVE")
-        play(jobs, 2)
+        play(jobs[:1], 2)  # one is enough, as each write waits for the lock
         own.logged("locked|timeout", start)
     recovers(jobs, own)
 

@@ -1,5 +1,7 @@
 """Several instances that share a Valkey or Redis server, and several users of one instance."""
 
+import base64
+import hashlib
 import os
 import shutil
 import socket
@@ -90,8 +92,11 @@ def test_instance_starts_and_serves_without_its_store(server, connect, start_pro
     assert "fake-password" not in proxy.log
 
 
-def test_one_users_originals_are_never_served_to_another(connect, provider, start_proxy, store):
-    proxy = start_proxy(store=store.url, allow_remote_clients=1, options={"proxyauth": "any"})
+def test_one_users_originals_are_never_served_to_another(connect, provider, start_proxy, store, tmp_path):
+    password = base64.b64encode(hashlib.sha1(b"fake").digest()).decode()
+    users = tmp_path / "htpasswd"
+    users.write_text(f"ada:{{SHA}}{password}\nbob:{{SHA}}{password}\n")
+    proxy = start_proxy(store=store.url, allow_remote_clients=1, options={"proxyauth": f"@{users}"})
     ada, bob = (connect(ANTHROPIC, via=proxy, login=(name, "fake"), key="the-teams-key") for name in ("ada", "bob"))
     log = begin(ada, provider)
     provider.script(Retrieve(), "Done.")
