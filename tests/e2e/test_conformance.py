@@ -1,13 +1,16 @@
 """The same scenarios in all four formats, streamed and plain, with the official SDKs as clients."""
 
+import asyncio
 import json
 
+import httpx2
 import pytest
 
 from tests.e2e.steps import begin, failure_of, go_on, is_shortened, paused, retrieval_works
 from tests.rig import (
     ANTHROPIC,
     CHAT,
+    FORMATS,
     GEMINI,
     MARKER,
     RARE_LINE,
@@ -22,6 +25,7 @@ from tests.rig import (
     eventually,
     in_process,
     job_log,
+    read_reply,
     shell,
     source_file,
 )
@@ -404,3 +408,44 @@ def test_thirty_turns_each_extend_the_last(agent, provider):
         agent.answer(job_log(100))
     assert len(provider.last.hashes) == 30
     assert not provider.edits
+
+
+@pytest.mark.parametrize("http2", [False, True], ids=["http1", "http2"])
+def test_replay_larger_than_any_buffer_or_window_arrives_whole(connect, provider, wire, stream, http2):
+    agent = connect(wire, stream, http2=http2, sdk=False)
+    begin(agent, provider)
+    text = "größe 雪 " * 30_000
+    provider.script(Retrieve(), text)
+    assert agent.step().text == text
+
+
+def test_conversations_that_share_an_http2_connection_get_their_own_replays(connect, provider, proxy):
+    agents = [connect(wire, sdk=False) for wire in FORMATS for _ in range(3)]
+    logs = [begin(agent, provider) for agent in agents]
+    provider.model = lambda seen: Reply(Retrieve() if len(seen.results) == 1 else seen.results[1], chunk=4000)
+
+    async def step(client, agent):
+        answer = await client.post(agent.wire.url(True), json=agent.request(), headers=agent.wire.auth(agent.send.key))
+        agent.send = lambda body, stream: read_reply(agent.wire, stream, answer.status_code, answer.content)
+        return agent.step().text
+
+    async def all_at_once():
+        async with proxy.client(http2=True, kind=httpx2.AsyncClient) as client:
+            return await asyncio.gather(*(step(client, agent) for agent in agents))
+
+    assert asyncio.run(all_at_once()) == logs
+
+
+def test_reference_whose_source_the_client_has_cleared_is_decided_again(agent, provider):
+    code = source_file()
+    provider.bound = False
+    provider.model = lambda request: Reply(Call("Read", {"file_path": "/src/steps.py"}))
+    agent.start()
+    agent.answer(code)
+    agent.answer(code)
+    assert provider.last.results[1] != code
+    agent.history = json.loads(json.dumps(agent.history).replace(json.dumps(code), '"[cleared]"', 1))
+    agent.answer("ok")
+    assert provider.last.results == ["[cleared]", code, "ok"]
+    agent.answer("ok")
+    assert len(provider.edits) == 1

@@ -4,10 +4,10 @@ import zlib
 
 import psutil
 import pytest
-from backports import zstd
 
 from tests.e2e.steps import Job, begin, go_on, retrieval_works
 from tests.rig import ANTHROPIC, FORMATS, MARKER, Proxy, Retrieve, job_log
+from tests.rig.provider import zstd
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="sets limits on a running process")
 

@@ -5,12 +5,12 @@ import json
 import ssl
 
 import pytest
-from backports import zstd
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect as open_websocket
 
 from tests.e2e.steps import begin, failure_of, go_on, is_shortened, retrieval_works
 from tests.rig import CHAT, PATIENCE, RESPONSES, RETRIEVE, Call, Reply, Retrieve, Think, job_log, shell
+from tests.rig.provider import zstd
 
 CODEX = {"originator": "codex_exec", "user-agent": "codex_exec/0.150.0 (Linux)", "session-id": "session-1"}
 

@@ -9,6 +9,21 @@ from tests.e2e.steps import begin, go_on, retrieval_works
 from tests.rig import ANTHROPIC, RARE_LINE, Proxy, Retrieve, Server, job_log, shell
 from tests.rig.proxy import ADDON
 
+FAILING_INTERCEPTOR = """
+from headroom.proxy.interceptors.base import register
+
+class Clumsy:
+    name = "clumsy"
+
+    def matches(self, tool_name, tool_input, tool_output):
+        return True
+
+    def transform(self, tool_name, tool_input, tool_output):
+        return 1 / 0
+
+register(Clumsy())
+"""
+
 
 @pytest.mark.parametrize(
     ("file", "keywords", "told"),
@@ -115,3 +130,28 @@ def test_client_from_another_machine_is_refused(provider, start_proxy, tmp_path)
         client.get(ANTHROPIC.endpoint)
     assert provider.requests == []
     proxy.logged("allow_remote_clients")
+
+
+def test_two_of_us_in_series_shorten_once_and_serve_the_original(connect, provider, start_proxy, tmp_path):
+    far = start_proxy(home=tmp_path / "far")
+    near = start_proxy(options={"mode": f"upstream:{far.url}", "ssl_verify_upstream_trusted_ca": far.ca_file})
+    retrieval_works(connect(ANTHROPIC, via=near), provider)
+
+
+def test_failing_interceptor_is_logged_and_fails_no_request(connect, provider, start_proxy, tmp_path):
+    plugin = tmp_path / "plugin.py"
+    plugin.write_text(FAILING_INTERCEPTOR)
+    proxy = start_proxy(interceptors=plugin)
+    retrieval_works(connect(ANTHROPIC, via=proxy), provider)
+    proxy.logged("clumsy.*ZeroDivisionError")
+
+
+def test_log_says_what_was_saved_and_why_a_request_was_left_alone(connect, provider, proxy):
+    start = len(proxy.log)
+    agent = connect(ANTHROPIC, sdk=False)
+    retrieval_works(agent, provider)
+    agent.send.headers["authorization"] = "AWS4-HMAC-SHA256 Credential=FAKE, Signature=00"
+    agent.history = []
+    begin(agent, provider)
+    proxy.logged(r"api.anthropic.com: 1 of 1 results shortened.*\d+ -> \d+ tokens", start)
+    proxy.logged(r"api.anthropic.com: left alone.*signature", start)

@@ -114,7 +114,7 @@ def test_read_only_store(jobs, own):
     finally:
         for path, mode in modes.items():
             path.chmod(mode)
-    assert all(job.check() for job in jobs)
+    recovers(jobs, own)
 
 
 def test_locked_store(jobs, own):
@@ -159,7 +159,7 @@ def test_store_that_is_gone_costs_one_logged_reset(server, connect, own, lose):
     for job in jobs:
         job.check(edits=1)
     assert all(MARKER.search(job.views[-2]) for job in unsigned)
-    own.logged("reset|adopt|no record|not recorded|damaged|began without", start)
+    own.logged("reset|no record", start)
 
 
 def test_two_proxies_on_one_store_take_turns(jobs, own, start_proxy):
@@ -180,3 +180,14 @@ def test_changed_settings_affect_new_results_only(jobs, own):
     assert all(job.views[-1] == job.logs[-1] for job in jobs)
     own.restart(excluded_tools="")
     assert [job.check() for job in jobs] == [3] * len(jobs)
+
+
+def test_upgrade_rewords_the_tool_for_new_conversations_only(server, connect, jobs, own, tmp_path):
+    upgrade = tmp_path / "upgrade.py"
+    upgrade.write_text("from headroom.ccr import tool_injection\n\ntool_injection.NOTATION = 'Reworded.'\n")
+    own.scripts = (ADDON, upgrade)
+    own.restart()
+    assert [job.check() for job in jobs] == [3] * len(jobs)
+    new = Job(server, connect(ANTHROPIC, via=own, sdk=False))
+    new.play()
+    assert "Reworded." in new.provider.last.of("tool")[-1].text

@@ -12,11 +12,14 @@ import uuid
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from backports import zstd
-
 from tests.rig.formats import ANTHROPIC, FORMATS, GEMINI, RESPONSES
 from tests.rig.formats.base import Rejected, Usage, encode_event, require
 from tests.rig.script import MARKER, RETRIEVE, Call, Reply, Retrieve, Think
+
+try:
+    from compression import zstd
+except ImportError:  # before Python 3.14, where mitmproxy brings the backport
+    from backports import zstd
 
 _DECODERS = {"identity": lambda file: file, "gzip": gzip.open, "zstd": zstd.open}
 _MAX_BODY = 32 * 2**20

@@ -128,8 +128,8 @@ class Proxy:
             assert found(), f"the log lacks {pattern!r}:\n{self.log[since:][-4000:]}"
         return found()
 
-    def client(self, http2=False, login=None, trust=None):
+    def client(self, http2=False, login=None, trust=None, kind=httpx2.Client):
         """An HTTP client that goes through this proxy. It trusts only the proxy's CA, or the file `trust`."""
         context = ssl.create_default_context(cafile=trust or self.ca_file)
         proxy = httpx2.Proxy(self.url, auth=login)
-        return httpx2.Client(proxy=proxy, verify=context, http2=http2, timeout=PATIENCE, trust_env=False)
+        return kind(proxy=proxy, verify=context, http2=http2, timeout=PATIENCE, trust_env=False)
