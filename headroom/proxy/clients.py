@@ -101,6 +101,12 @@ def describe(call: ToolCall) -> Action:
     return Action(role, gutters=_GREP_N if role == "search" else ("→",))
 
 
+def describe_each(call: ToolCall, outputs: int) -> list[Action]:
+    """One action for each output of a call. A script that prints as many as it ran commands prints them in order."""
+    commands = _script_commands(call.input) if outputs > 1 and role_of(call.name) == "shell" else []
+    return [_shell_action(each, ()) for each in commands] if len(commands) == outputs else [describe(call)] * outputs
+
+
 def _shell_action(command: str, edits: tuple[str, ...]) -> Action:
     script = shell.parse(command)
     return Action(
@@ -126,8 +132,12 @@ def _command(arguments: Mapping[str, Any]) -> str:
             if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):
                 return words[2]
             return ("\n" if name == "commands" else " ").join(words)
-    # Codex's `exec` takes JavaScript that calls tools.exec_command({cmd: ...}).
-    return "\n".join(map(_js_string, _SCRIPT_COMMAND.findall(str(fields.get("input", "")))))
+    return "\n".join(_script_commands(fields))
+
+
+def _script_commands(arguments: Mapping[str, Any]) -> list[str]:
+    """Codex's `exec` takes JavaScript that calls tools.exec_command({cmd: ...})."""
+    return list(map(_js_string, _SCRIPT_COMMAND.findall(str(arguments.get("input", "")))))
 
 
 def _js_string(literal: str) -> str:

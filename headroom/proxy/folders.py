@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from headroom.transforms import calls
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import note
 
@@ -20,14 +21,14 @@ _LONGEST_TEXT = 200_000
 class Folders:
     name = "folders"
 
-    def __init__(self, among_source: bool) -> None:
-        """`among_source`: the lines may quote source code after their first path, as search hits do."""
-        self._pattern = _AT_LINE_START if among_source else _ANYWHERE
-
     def compress(self, text: str, context: Context) -> View | None:
         if len(text) > _LONGEST_TEXT or text.count("/") < 2 * _FEWEST or any(form in text for form in _SHORT_FORMS):
             return None
-        pieces = self._pattern.split(text)
+        call = calls.describe(context)
+        if call.files or "\n@@ " in text or "\n```" in text:  # text that the model may edit or quote
+            return None
+        # A search hit quotes source after its path.
+        pieces = (_AT_LINE_START if call.searches or "grep" in context.command else _ANYWHERE).split(text)
         uses = Counter(pieces[1::2])
         short: dict[str, str] = {}
         legends = []

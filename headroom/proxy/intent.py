@@ -6,42 +6,53 @@ from itertools import islice
 
 from headroom.proxy import clients, envelopes
 from headroom.proxy.clients import Action
-from headroom.proxy.history import History, Shown, ToolCall
+from headroom.proxy.history import History, Shown, ToolCall, ToolResult
 from headroom.proxy.sources import file_name
 
 _RECENT = 30  # results
 _EDIT_FAILURE = re.compile(r"(?i)(?<![\w/.-])(?:failed|error:|not found|could not|no match|no replacement|invalid)\b")
+_SAMPLE_CHARS = 20_000
+_PIECES = re.compile(r"[^\n{]+")  # lines, or the records of JSON on one line
 _COMMENT_FIELDS = ("description", "yield_time_ms", "max_output_tokens", "timeout")
 
 
-def follows_failed_edit(action: Action, history: History) -> bool:
+def follows_failed_edit(call: ToolCall, action: Action, history: History) -> bool:
     """Whether this is the first read of a file since an edit to it failed."""
     files = set(map(file_name, action.reads))
-    for shown in _recent(history):
+    for shown in _recent(call, history):
         if not files:
             break
         earlier = clients.describe(shown.result.call)
         if files.intersection(map(file_name, earlier.edits)) and _failed(shown):
             return True
-        files.difference_update(map(file_name, (*earlier.reads, *earlier.edits)))
+        if envelopes.unwrap(shown.result.text).body:  # a header in a block of its own tells nothing
+            files.difference_update(map(file_name, (*earlier.reads, *earlier.edits)))
     return False
 
 
-def asked_before(call: ToolCall, action: Action, history: History) -> Shown | None:
-    """The result of the same call, if no edit since then explains why the model asks again."""
-    if not call.name or (action.role == "shell" and not action.command):  # polling brings new output each time
+def asked_again(result: ToolResult, action: Action, history: History) -> Shown | None:
+    """The last result of the same call, if no edit since and no new output explains why the model asks again."""
+    call = result.call
+    if not call.name or (action.role == "shell" and not action.command):  # polling a command that still runs
         return None
     asked = _question(call)
     since: list[Shown] = []
-    for shown in _recent(history):
+    for shown in _recent(call, history):
         if shown.result.call.name == call.name and _question(shown.result.call) == asked:
-            return None if any(clients.describe(each.result.call).edits for each in since) else shown
+            edited = any(clients.describe(each.result.call).edits for each in since)
+            return shown if not edited and _alike(shown.result.text, result.text) else None
         since.append(shown)
     return None
 
 
-def _recent(history: History) -> Iterator[Shown]:
-    return islice((entry for entry in reversed(history.entries) if isinstance(entry, Shown)), _RECENT)
+def _recent(call: ToolCall, history: History) -> Iterator[Shown]:
+    earlier = (each for each in reversed(history.entries) if isinstance(each, Shown) and each.result.call is not call)
+    return islice(earlier, _RECENT)
+
+
+def _alike(one: str, other: str) -> bool:
+    old, new = (set(_PIECES.findall(envelopes.unwrap(text).body[:_SAMPLE_CHARS])) for text in (one, other))
+    return 2 * len(old & new) >= len(new)
 
 
 def _question(call: ToolCall) -> dict[str, object]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import accumulate, compress, count, groupby
 
 from headroom.proxy import sources
-from headroom.proxy.history import History
 from headroom.proxy.rows import Rows
 from headroom.proxy.sources import Source, Text, Visible
 from headroom.transforms.compression_summary import line_range, reference
@@ -21,7 +20,7 @@ _LEAST_CHARS_OF_OTHER_CODE = 130  # code that merely equals other code is easier
 _ANCHOR_CHARS = 8
 _ANCHOR_REACH = 6  # lines
 _EASY_TO_COUNT = 8  # lines
-_EFFORT = 4_000  # attempts for one text, each of which may scan a source
+_EFFORT = 1_500  # attempts for one text, each of which may scan a source
 _FEWEST_HITS, _MOST_HITS = 3, 60
 _HIT = re.compile(r"([1-9][0-9]{0,7}):(.*)")
 _SIGN_WORDS = {ord("+"): "added ", ord("-"): "removed ", ord(" "): "context ", 0: ""}
@@ -45,9 +44,8 @@ class _Repeat:
     position: int
 
 
-def find(text: Text, history: History, searched: bool) -> list[Reference]:
+def find(text: Text, visible: Visible, searched: bool) -> list[Reference]:
     """`searched` says that the text may hold numbered search hits."""
-    visible = Visible(history)
     found = list(_Finder(text.rows, sources.index(text), visible).find())
     if searched:
         covered = {row for each in found for row in range(each.start - 1, each.end + 1)}  # anchors too
@@ -79,8 +77,8 @@ def _hits_in_files_read(text: Text, covered: set[int], visible: Visible) -> Iter
             if name := visible.name(source, visible.numbers_clash(source, numbers)):
                 mark = reference(f"hits at L{','.join(map(str, numbers))}", f"in {name}")
                 yield Reference(min(run), max(run) + 1, mark, visible.key(source))
-                for hit in run.values():
-                    del hits[hit]
+                for taken in run.values():
+                    del hits[taken]
 
 
 class _Finder:

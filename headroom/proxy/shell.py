@@ -9,8 +9,8 @@ from itertools import compress
 from pathlib import PurePosixPath
 
 _WORD = re.compile(r"""\d?>&\d|&&|\|\||\d?>>?|[;|\n]|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>()])++""", re.DOTALL)
-_HEREDOC = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*+)(?s:.*?)(?:\n\s*+\1\b|\Z)""")
-_FILE = re.compile(r"[^-$<][^$]*[./][^$]*|[A-Z]\w+")
+_HEREDOC = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*+)(?s:.*?)(?:\n[ \t]*+\1\b|\Z)""")
+_FILE = re.compile(r"(?=.*[./])[^-$<][^$]*+|[A-Z]\w+")
 _SED_SCRIPT = re.compile(r"[\d,$+]+[pq].*|/.*/[pd]?|s/.*")
 _AWK_NUMBERING = re.compile(r"print.{0,40}NR")
 _AWK_RANGE = re.compile(r"NR ?[<>=]")
@@ -32,13 +32,16 @@ class Script:
     numbers_lines: bool = False  # as `cat -n` does
     numbers_every_read: bool = False
     numbers_hits: bool = False  # as `grep -n` does
-    searches: bool = False
     other_commands: str = ""  # those that print no file
 
 
-@functools.lru_cache(maxsize=256)
 def parse(command: str) -> Script:
-    pipelines = [stages for stages in _pipelines(command[:_LONGEST_COMMAND]) if stages[0][0] not in _SILENT]
+    return _parse(command[:_LONGEST_COMMAND])
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(command: str) -> Script:
+    pipelines = [stages for stages in _pipelines(command) if stages[0][0] not in _SILENT]
     if not pipelines:
         return Script()
     stages = [stage for pipeline in pipelines for stage in pipeline]
@@ -53,7 +56,6 @@ def parse(command: str) -> Script:
         numbers_lines=any(map(_numbers_lines, pipelines)),
         numbers_every_read=all(map(_numbers_lines, compress(pipelines, printed))),
         numbers_hits=any(map(_numbers_hits, pipelines)),
-        searches=not programs.isdisjoint(_SEARCHERS) or any(stage[:2] == ["git", "grep"] for stage in stages),
         other_commands="; ".join(
             " | ".join(map(shlex.join, pipeline))
             for pipeline, paths in zip(pipelines, printed, strict=True)

@@ -70,14 +70,16 @@ def file_name(path: str) -> str:
 
 
 class Visible:
-    """The sources of one request, newest first."""
+    """The sources that stand before the result of `call`, newest first."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, call: ToolCall) -> None:
         self._entries: dict[Source, ToolCall | Shown] = {}
         self._by_label = defaultdict[str, list[Source]](list)
         self._complete = True
         lines = 0
         for entry in reversed(history.entries[history.visible_from :]):
+            if isinstance(entry, Shown) and entry.result.call is call:
+                continue  # another block of the same result, which no name would find
             for source in _indexed(entry):
                 self._entries.setdefault(source, entry)
                 self._by_label[source.label].append(source)
@@ -103,15 +105,22 @@ class Visible:
         """Where a rival could be taken for the source, a name that tells them apart. Empty if there is none."""
         if not clash:
             return f"earlier {source.label}"
-        entry, alike = self._entries[source], self._by_label[source.label]
-        if not isinstance(entry, Shown) or any(self._entries[other] is entry for other in self.rivals(source)):
+        entry = self._entries[source]
+        if not isinstance(entry, Shown):
             return ""
-        if source is alike[0]:
+        # A result can come in several blocks, and the model counts it once.
+        results = [
+            (other, each) for other in self._by_label[source.label] if isinstance(each := self._entries[other], Shown)
+        ]
+        if any(
+            each.result.call is entry.result.call and other is not source and other.length for other, each in results
+        ):
+            return ""
+        calls = list(dict.fromkeys(id(each.result.call) for _, each in reversed(results)))
+        place = calls.index(id(entry.result.call))
+        if place == len(calls) - 1:
             return f"previous {source.label}"
-        place = alike[::-1].index(source)
-        if place == 0 and self._complete:
-            return f"first {source.label}"
-        if entry.decision.hash:
+        if entry.decision.hash and not (place == 0 and self._complete):
             return f"{source.label} marked {entry.decision.hash[:4]}"
         return f"{_ORDINALS[place]} {source.label}" if place < len(_ORDINALS) and self._complete else ""
 
@@ -133,11 +142,11 @@ def texts_of(entry: ToolCall | Shown) -> Iterator[Text]:
             yield Text(rows.read(text, ()), f"{entry.name} {detail}", path)
         return
     call = entry.result.call
-    action = clients.describe(call)
-    program = shell.parse(action.command).program[:40]
-    label = f"read of {file_name(action.path)}" if action.path else f"{program or call.name} output"
     read = rows.read if entry.decision.text is None else rows.read_view
-    for part in envelopes.unwrap_each(entry.text if len(entry.text) <= LONGEST_TEXT else ""):
+    parts = envelopes.unwrap_each(entry.text if len(entry.text) <= LONGEST_TEXT else "")
+    for part, action in zip(parts, clients.describe_each(call, len(parts)), strict=True):
+        program = shell.parse(action.command).program[:40]
+        label = f"read of {file_name(action.path)}" if action.path else f"{program or call.name} output"
         yield Text(read(part.body, action.gutters), label, action.path, part.escaped)
 
 

@@ -22,7 +22,6 @@ from headroom.proxy.interceptors.registry import (
     reset_interceptor_failure_counts,
 )
 from headroom.tokens import Tokenizer
-from headroom.transforms.base import Context
 from headroom.transforms.compression_summary import is_marked, marked
 
 __all__ = [
@@ -64,8 +63,8 @@ def apply_to_messages(
     """Run each tool result after the first `frozen_count` messages through the interceptors, on a copy."""
     run = _Run(config or HeadroomConfig.load(), tokenizer)
     copied = [copy.deepcopy(message) for message in messages]
-    frozen = [output for _, output in outputs_of(copied[: max(0, frozen_count)], like=copied)]
-    for index, (request, output) in enumerate(outputs_of(copied, like=copied)):
+    frozen = [output for _, output in _outputs_of(copied[: max(0, frozen_count)], like=copied)]
+    for index, (request, output) in enumerate(_outputs_of(copied, like=copied)):
         call = ToolCall(output.call_id, output.name, {})
         if output.call:
             call = ToolCall(output.call_id, output.call.name, output.call.input)
@@ -76,7 +75,7 @@ def apply_to_messages(
     return InterceptionResult(copied, run.spans)
 
 
-def outputs_of(messages: list[Json], like: list[Json]) -> list[tuple[str, Output]]:
+def _outputs_of(messages: list[Json], like: list[Json]) -> list[tuple[str, Output]]:
     """Each tool result, with what the user had last written. `like` tells the wire format."""
     found: list[tuple[str, Output]] = []
     request = ""
@@ -91,26 +90,24 @@ class _Run:
         self.chain = Chain(config)
         self.spans: list[TransformSpan] = []
         self.disclosed: set[str] = set()
-        self._profile, self._count = config.profile, tokenizer.count_text
+        self._count = tokenizer.count_text
 
     def rewrite(self, output: Output, call: ToolCall, request: str) -> None:
         if self.chain.excludes(call.name) or limits.exceeded(output.text):
             return
-        envelope, action = envelopes.unwrap(output.text), clients.describe(call)
+        envelope = envelopes.unwrap(output.text)
         if is_marked(envelope.body):
             return
-        may_hide = self._profile != "lossless"
-        context = Context(
-            tool_name=call.name,
-            tool_input=call.input,
-            command=action.command,
-            path=action.path,
-            request=request,
+        job = Job(
+            call=call,
+            action=clients.describe(call),
+            body=envelope.body,
             is_error=output.is_error or envelope.failed,
-            profile=self._profile,
-            may_omit=may_hide,
+            request=request,
+            count_tokens=self._count,
+            disclosed=self.disclosed,
         )
-        done = self.chain.run(Job(envelope.body, action, context, self._count, self.disclosed, may_hide))
+        done = self.chain.run(job)
         if not done:
             return
         texts = [output.text, *(envelope.wrap(rewrite.text) for rewrite in done)]

@@ -1,7 +1,7 @@
 """Runs one output through the user's interceptors and then the built-in compressors."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from headroom.config import ConfigError, HeadroomConfig, nearest
@@ -11,11 +11,11 @@ from headroom.proxy.folders import Folders
 from headroom.proxy.history import ToolCall
 from headroom.proxy.interceptors import loading
 from headroom.proxy.interceptors.registry import INTERCEPTORS, ToolResultInterceptor, guarded
-from headroom.transforms import calls
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
 
 _OUTLINE = "ast-grep"
+_SHORTEST_CUT = 1_200  # characters
 _OF_LINES = ("terminal", "logs", "search", "listings")  # views that are still a command's lines, not data
 
 
@@ -28,16 +28,19 @@ class Rewrite:
     disclosed: str = ""  # the progressive disclosure key that has now fired
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     """One output, and what is known about it."""
 
-    body: str
+    call: ToolCall
     action: Action
-    context: Context
+    body: str
+    is_error: bool
+    request: str
     count_tokens: Callable[[str], int]
-    disclosed: Collection[str] = field(default_factory=frozenset)
-    may_intercept: bool = True  # whether what a user's interceptor hides can be had again
+    disclosed: Collection[str]  # the progressive disclosure keys that have fired
+    keep_fields: Callable[[], frozenset[str]] = frozenset  # asked only where something may be cut
+    may_hide: bool = True
 
 
 class Chain:
@@ -63,10 +66,6 @@ class Chain:
                     f"disabled_interceptors: there is no {name!r}. Did you mean {nearest(name, names)!r}?"
                 )
 
-    @property
-    def outlines(self) -> bool:
-        return bool(self._outline)
-
     def enabled(self, name: str) -> bool:
         return name not in self._config.disabled_interceptors
 
@@ -80,25 +79,39 @@ class Chain:
 
     def run(self, job: Job) -> list[Rewrite]:
         """The rewrites that applied, each made from the one before."""
+        may_hide = job.may_hide and self._config.profile != "lossless"
         done: list[Rewrite] = []
-        users = tuple(INTERCEPTORS) if job.may_intercept else ()
-        for interceptor in (*users, *(self._outline if job.context.may_omit else ())):
+        for interceptor in (*INTERCEPTORS, *self._outline) if may_hide else ():
             text = done[-1].text if done else job.body
             if self.enabled(interceptor.name) and (
                 rewrite := guarded(interceptor.name, self._intercept, interceptor, text, job)
             ):
                 done.append(rewrite)
-        if job.action.role != "instructions" and not (done and done[-1].built_in):
-            done += self._compress(done[-1].text if done else job.body, job)
-        return done
+        if job.action.role == "instructions" or (done and done[-1].built_in):
+            return done
+        may_omit = may_hide and len(job.body) >= _SHORTEST_CUT
+        context = Context(
+            tool_name=job.call.name,
+            tool_input=job.call.input,
+            command=job.action.command,
+            path=job.action.path,
+            request=job.request,
+            is_error=job.is_error,
+            keep_fields=job.keep_fields() if may_omit else frozenset(),
+            profile=self._config.profile,
+            may_omit=may_omit,
+        )
+        return done + self._compress(done[-1].text if done else job.body, job.action, context)
 
     def _intercept(self, interceptor: ToolResultInterceptor, text: str, job: Job) -> Rewrite | None:
-        name, arguments = job.context.tool_name, dict(job.context.tool_input)
+        name, arguments = job.call.name, dict(job.call.input)
+        if not interceptor.matches(name, arguments, text):
+            return None
         key = _key(interceptor, name, arguments)
-        if key in job.disclosed or not interceptor.matches(name, arguments, text):
+        if key in job.disclosed:
             return None
         built_in = interceptor in self._outline
-        request = {"request": job.context.request} if built_in else {}
+        request = {"request": job.request} if built_in else {}
         view = interceptor.transform(name, arguments, text, **request)
         if not isinstance(view, str | None):
             raise TypeError("transform() returns a string or None")
@@ -106,20 +119,17 @@ class Chain:
             return None
         return Rewrite(interceptor.name, view, True, built_in, key)
 
-    def _compress(self, text: str, job: Job) -> list[Rewrite]:
-        action, context = job.action, job.context
+    def _compress(self, text: str, action: Action, context: Context) -> list[Rewrite]:
         done = self._route(text, context)
         if not done and (stretches := mixed.split(text, action)):
-            return self._compress_stretches(stretches, job)
+            return self._compress_stretches(stretches, context)
         text = done[-1].text if done else text
-        prints_paths = action.role in ("shell", "search") and not action.reads and "\n@@ " not in text
-        if prints_paths and all(rewrite.name in _OF_LINES for rewrite in done) and not calls.describe(context).files:
-            among_source = action.role == "search" or shell.parse(action.command).searches
-            done += self._apply([Folders(among_source)], text, context)
+        if all(rewrite.name in _OF_LINES for rewrite in done) and action.role in ("shell", "search"):
+            done += self._apply([Folders()], text, context)
         return done
 
-    def _compress_stretches(self, stretches: list[tuple[str, bool]], job: Job) -> list[Rewrite]:
-        context = replace(job.context, command=shell.parse(job.action.command).other_commands)
+    def _compress_stretches(self, stretches: list[tuple[str, bool]], context: Context) -> list[Rewrite]:
+        context = replace(context, command=shell.parse(context.command).other_commands)
         each = [self._route(text, context) if is_other else [] for text, is_other in stretches]
         view = "\n".join(done[-1].text if done else text for done, (text, _) in zip(each, stretches, strict=True))
         return [replace(rewrite, text=view) for done in each for rewrite in done]

@@ -1,0 +1,52 @@
+"""A view in the making, and the decision that it becomes."""
+
+from dataclasses import dataclass, field, replace
+
+from headroom import tokens
+from headroom.proxy.envelopes import Envelope
+from headroom.proxy.history import Decision
+from headroom.proxy.interceptors.chain import Rewrite
+from headroom.transforms.compression_summary import hash_of, marked
+
+_LEAST_SAVING = 8  # tokens, after the marker is paid for
+
+
+@dataclass
+class Draft:
+    parts: list[Envelope] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    disclosed: list[str] = field(default_factory=list)
+    refers_to: list[str] = field(default_factory=list)
+    omits: bool = False
+    requested: bool = False  # by the user, who has added an interceptor or turned outlines on
+
+    def add(self, part: Envelope, rewrites: list[Rewrite]) -> None:
+        self.parts.append(replace(part, body=rewrites[-1].text) if rewrites else part)
+        for rewrite in rewrites:
+            self.names.append(rewrite.name)
+            self.disclosed += filter(None, [rewrite.disclosed])
+            self.omits |= rewrite.omits
+            self.requested |= bool(rewrite.disclosed) or not rewrite.built_in
+
+    def decide(self, original: str, kind: str, with_marker: bool) -> Decision:
+        """The result goes whole unless the view saves enough."""
+        if not self.names:
+            return Decision()
+        hash_ = hash_of(original) if with_marker else None
+        first, *others = self.parts
+        rest = "".join(part.wrap(part.body) for part in others)
+        text = first.wrap(marked(first.body, hash_, self.omits) if hash_ else first.body) + rest
+        before, after = tokens.estimate(original), tokens.estimate(text)
+        if before - after < _LEAST_SAVING:
+            return Decision()
+        return Decision(
+            text=text,
+            hash=hash_,
+            omits=self.omits,
+            refers_to=tuple(dict.fromkeys(self.refers_to)),
+            interceptors=tuple(dict.fromkeys(self.names)),
+            disclosed=tuple(self.disclosed),
+            kind=kind,
+            tokens_before=before,
+            tokens_after=after,
+        )
