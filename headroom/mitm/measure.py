@@ -1,0 +1,128 @@
+"""What a rewrite took out of a request and what it put in, in tokens. Needs no mitmproxy."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
+
+from cachetools import LRUCache, cached
+
+from headroom import jsontext, tokens
+from headroom.cache.journal import Billed, Cut, Record, Shortened
+from headroom.ccr.conversation import Conversation
+from headroom.ccr.tool_injection import TOOL_NAME
+from headroom.jsontext import Json
+from headroom.providers.base import Usage, Wire, read_steps
+from headroom.proxy.history import Shown
+
+NO_RESULTS = "it holds no tool results"
+NOTHING_TO_CUT = "its tool results were short, excluded, or had nothing that is safe to leave out"
+
+_CHARS_PER_TOKEN = 3  # fewer than is usual, so that doubt counts against the saving
+_UNREAD = ("signature", "encrypted_content", "thoughtSignature", "id", "tool_use_id", "call_id", "type", "role")
+
+
+def billed(usage: Usage) -> Billed:
+    return Billed(**{name: value for name, value in vars(usage).items() if isinstance(value, int)})
+
+
+def interceptor_of(shown: Shown) -> str:
+    return " + ".join(shown.decision.interceptors)
+
+
+def cuts(old: Iterable[Shown], new: Iterable[Shown]) -> list[Cut]:
+    removed: dict[tuple[str, tuple[str, ...]], list[int]] = {}
+    for age, results in enumerate((old, new)):
+        for shown in results:
+            if (decision := shown.decision).text is not None:
+                kind = (shown.result.call.name, decision.interceptors)
+                removed.setdefault(kind, [0, 0])[age] += decision.tokens_before - decision.tokens_after
+    return [Cut(tool, " + ".join(names), *counts) for (tool, names), counts in removed.items()]
+
+
+def shortened(results: Iterable[Shown]) -> list[Shortened]:
+    return [
+        Shortened(
+            each.key[:16],
+            each.decision.hash or "",
+            each.result.call.name,
+            interceptor_of(each),
+            each.decision.tokens_before,
+            each.decision.tokens_after,
+        )
+        for each in results
+        if each.decision.text is not None
+    ]
+
+
+def newest_items(wire: Wire, items: Sequence[Json]) -> list[Json]:
+    """The model's last turn, and what follows it."""
+    start = len(items)
+    for from_model in (False, True):
+        while start and wire.from_model(items[start - 1]) == from_model:
+            start -= 1
+    return list(items[start:])
+
+
+def size_of(items: Sequence[Json]) -> int:
+    return sum(map(len, _texts(items))) // _CHARS_PER_TOKEN
+
+
+def old_and_new(conversation: Conversation, newest: Sequence[Json]) -> tuple[list[Shown], list[Shown]]:
+    """By position, and not by when a result was decided: a token count or a failed try may have come first."""
+    wire = conversation.wire
+    last = list(takewhile(lambda item: not wire.from_model(item), reversed(newest)))
+    outputs = [output for step in read_steps(wire, last) for output in step.outputs]
+    ours = sum(map(_is_in(last), conversation.added))
+    boundary = max(0, len(conversation.shown) - len(outputs) + ours)
+    return conversation.shown[:boundary], conversation.shown[boundary:]
+
+
+def fill(record: Record, conversation: Conversation, newest: Sequence[Json]) -> None:
+    """`newest` is from the request as it was first sent."""
+    old, new = old_and_new(conversation, newest)
+    record.newest = size_of(newest)
+    record.cuts = cuts(old, new)
+    record.shortened = shortened({each.key: each for each in (*conversation.fresh, *new)}.values())
+    added, is_newest = conversation.added, _is_in(newest)
+    if added and (tool := _as_definition(added[0])):
+        record.definition, added = count(tool), added[1:]
+    record.owed = sum(map(count, _texts([item for item in added if is_newest(item)])))
+    record.carried = sum(map(count, _texts(added))) - record.owed
+    if not record.cuts:
+        record.reason = record.reason or _why_nothing(conversation)
+
+
+@cached(LRUCache(4_096), key=hash)  # by hash, so that no text is kept alive
+def count(text: str) -> int:
+    return tokens.estimate(text)
+
+
+def _why_nothing(conversation: Conversation) -> str:
+    traits = conversation.traits
+    if not conversation.shown:
+        return NO_RESULTS
+    limit = conversation.hold or traits.no_splice or traits.no_retrieval
+    return limit or (NOTHING_TO_CUT if traits.has_tools else "it has no tools")
+
+
+def _as_definition(item: Json) -> str:
+    texts = set(_texts(item))
+    is_definition = TOOL_NAME in texts and "hash" in texts  # the name of the required parameter
+    return jsontext.dumps(item) if is_definition else ""
+
+
+def _is_in(items: Sequence[Json]) -> Callable[[Json], bool]:
+    """A test for being one of these items, or a block of one."""
+    lists = [items, *(value for item in items for value in item.values() if isinstance(value, list))]
+    known = {id(each) for members in lists for each in members}
+    return lambda item: id(item) in known
+
+
+def _texts(value: object) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        if isinstance(value := pending.pop(), str):
+            yield value
+        elif isinstance(value, dict):
+            pending += [inner for name, inner in value.items() if name not in _UNREAD]
+        elif isinstance(value, list):
+            pending += value
