@@ -74,12 +74,12 @@ class HeadroomConfig:
             object.__setattr__(self, name, _checked("HeadroomConfig", name, getattr(self, name)))
 
     @classmethod
-    def load(cls, options: Mapping[str, object] | None = None) -> Self:
-        """The defaults, then the user's file, then HEADROOM_* variables, then `options`."""
+    def load(cls, options: Mapping[str, object] | None = None, source: str = "argument ") -> Self:
+        """The defaults, then the user's file, then HEADROOM_* variables, then `options`, which errors call `source`."""
         given = [
             *_from_file(user_file()),
             *_from_environment(),
-            *((f"option headroom_{name}", name, value) for name, value in (options or {}).items()),
+            *((source + name, name, value) for name, value in (options or {}).items()),
         ]
         return cls(**{name: _checked(where, name, value) for where, name, value in given})
 

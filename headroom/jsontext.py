@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,3 +52,16 @@ def dumps(value: object) -> str:
 def encode(value: object) -> bytes:
     # Python's escape for a lone surrogate is also JSON's.
     return dumps(value).encode(errors="backslashreplace")
+
+
+def strings(value: object) -> Iterator[str]:
+    """Every text in a value, however deep, in no particular order."""
+    pending = [value]
+    while pending:
+        match pending.pop():
+            case str() as text:
+                yield text
+            case dict() as mapping:
+                pending += mapping.values()
+            case list() | tuple() as entries:
+                pending += entries

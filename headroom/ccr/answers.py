@@ -22,15 +22,19 @@ class Answer(NamedTuple):
     query: str = ""
 
 
+def hash_in(given: object) -> str | None:
+    """A hash, also where it is given as a whole marker."""
+    found = _HASH.search(given.lower()) if isinstance(given, str) else None
+    return found[0] if found else None
+
+
 def answer(arguments: Mapping[str, object], find: Callable[[str], str | None]) -> Answer:
     """`find` gives the original for a hash. It may raise GoneError or StoreError."""
-    given, query, lines = arguments.get("hash"), arguments.get("query") or "", arguments.get("lines") or ""
+    hash_, query, lines = hash_in(arguments.get("hash")), arguments.get("query") or "", arguments.get("lines") or ""
     if isinstance(lines, list) and len(lines) <= 2:
         lines = "-".join(map(str, lines))
-    found = _HASH.search(given.lower()) if isinstance(given, str) else None
-    if not found or not isinstance(query, str | int) or not isinstance(lines, str | int):
+    if not hash_ or not isinstance(query, str | int) or not isinstance(lines, str | int):
         return Answer(f"The arguments are malformed. {_USAGE}", is_error=True)
-    hash_ = found[0]
     try:
         if (original := find(hash_)) is not None:
             return Answer(retrieval.answer(original, hash_, str(query), str(lines)), hash=hash_, query=str(query))

@@ -94,7 +94,7 @@ class Conversation:
         results = Results(self._engine, self._caller, history, has_tool=self._has_tool)
         results.program_tools = self.traits.program_tools
         # A count without tools would decide for the real request, and worse than that one would.
-        results.rewrite(self._steps, self._keys, self._undecided() if expects_reply or declared else ())
+        results.rewrite(self._steps, self._keys.all_results(), self._undecided() if expects_reply or declared else ())
         self.shown, self.fresh, self.hold = results.shown, results.fresh, self.hold or results.trouble
 
         items: list[Json] = []

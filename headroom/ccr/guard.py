@@ -1,7 +1,8 @@
 """Notices a tool call that would write one of our marks into the user's files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from headroom.jsontext import strings
 from headroom.providers.base import Part
 from headroom.proxy.clients import only_reads
 from headroom.transforms.compression_summary import MARK, OWN_MARK
@@ -10,7 +11,7 @@ from headroom.transforms.compression_summary import MARK, OWN_MARK
 class Guard:
     """`ours` are the texts that we wrote for the model, and `theirs` those that came from the client.
 
-    With `unseen_history`, the server holds views that this request does not, so any mark of our kind counts.
+    With `unseen_history`, not every view is at hand, so any mark of our kind counts.
     """
 
     def __init__(self, ours: list[str], theirs: Sequence[str], unseen_history: bool = False) -> None:
@@ -22,7 +23,7 @@ class Guard:
     def mark_in(self, call: Part) -> str | None:
         if call.for_program or not self.watches(call.name):
             return None
-        marks = dict.fromkeys(mark for text in _strings(call.input) for mark in MARK.findall(text))
+        marks = dict.fromkeys(mark for text in strings(call.input) for mark in MARK.findall(text))
         return next(filter(self._made_by_us, marks), None)
 
     def _made_by_us(self, mark: str) -> bool:
@@ -36,15 +37,3 @@ def refusal(mark: str) -> str:
         "result; it is not in any file. Make the call again without it. Where it stands for text that you need, "
         "get that text with headroom_retrieve first."
     )
-
-
-def _strings(value: object) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        match pending.pop():
-            case str() as text:
-                yield text
-            case dict() as mapping:
-                pending += mapping.values()
-            case list() as entries:
-                pending += entries

@@ -52,8 +52,11 @@ class Keys:
         arguments = json.dumps([part.input for part in parts if part.kind == "call"], sort_keys=True, default=str)
         return digest(self._trail(position), "reply", *_said(parts), arguments)
 
-    def results(self, position: int) -> list[str]:
-        """One key for each of a step's outputs."""
+    def all_results(self) -> list[list[str]]:
+        """For each step, one key for each of its outputs."""
+        return [self._results(position) if step.outputs else [] for position, step in enumerate(self._steps)]
+
+    def _results(self, position: int) -> list[str]:
         keys, seen = [], Counter[str]()
         for output in self._steps[position].outputs:
             context = self._scope if self._stands_alone(output, position) else self._trail(position)
@@ -78,7 +81,7 @@ class Keys:
         for index in range(start, position):
             step = self._steps[index]
             content = (
-                _said(step.parts) if step.from_model else [*map(squeezed, step.prompts), *sorted(self.results(index))]
+                _said(step.parts) if step.from_model else [*map(squeezed, step.prompts), *sorted(self._results(index))]
             )
             self._trails[index + 1] = digest(self._trails[index], *content)
         return self._trails[position]

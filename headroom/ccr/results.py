@@ -7,7 +7,6 @@ from collections.abc import Container, Sequence
 from headroom.cache.keys import digest
 from headroom.cache.tables import StoreError
 from headroom.ccr.engine import Caller, Engine
-from headroom.ccr.identity import Keys
 from headroom.jsontext import Json
 from headroom.providers.base import Output, Step
 from headroom.proxy.history import Decision, History, Shown, ToolCall, ToolResult
@@ -44,9 +43,8 @@ class Results:
         self._standing: set[str] = set()
         self._calls: dict[str, list[ToolCall]] = {}
 
-    def rewrite(self, steps: Sequence[Step], keys: Keys, undecided: Container[int]) -> None:
+    def rewrite(self, steps: Sequence[Step], keyed: Sequence[Sequence[str]], undecided: Container[int]) -> None:
         """A result with no entry is decided now if its step is among `undecided`. Any other went whole."""
-        keyed = [keys.results(position) if step.outputs else [] for position, step in enumerate(steps)]
         self._look_up([key for step_keys in keyed for key in step_keys])
         calls: dict[int, ToolCall] = {}
         for position, step in enumerate(steps):

@@ -25,7 +25,7 @@ def load() -> HeadroomConfig:
     given = {name: value for name in SETTINGS if (value := getattr(ctx.options, PREFIX + name)) not in (None, [])}
     # mitmproxy keeps options that no addon has declared, in case one still does.
     unknown = {name.removeprefix(PREFIX): "" for name in ctx.options.deferred if name.startswith(PREFIX)}
-    config = HeadroomConfig.load(unknown | given)
+    config = HeadroomConfig.load(unknown | given, source=f"option {PREFIX}")
     if config.allow_remote_clients and getattr(ctx.options, "proxyauth", None) in (None, "", "any"):
         raise ConfigError(
             "allow_remote_clients needs proxy authentication: add --proxyauth @FILE for an htpasswd file, "

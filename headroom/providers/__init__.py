@@ -15,6 +15,7 @@ ANTHROPIC: Wire = Anthropic()
 CHAT: Wire = OpenAIChat()
 RESPONSES: Wire = OpenAIResponses()
 GEMINI: Wire = Gemini()
+_PROVIDERS = {"anthropic": ANTHROPIC, "openai": CHAT, "openai-responses": RESPONSES, "google": GEMINI}
 
 
 class Endpoint(NamedTuple):
@@ -52,6 +53,16 @@ def wire_of(messages: Sequence[Json]) -> Wire:
         if "role" not in message:
             return RESPONSES
     return ANTHROPIC
+
+
+def wire_named(provider: str, *samples: Json) -> Wire:
+    """The format that a library user means. OpenAI has two, so any messages, tools or replies at hand decide."""
+    if provider not in _PROVIDERS:
+        raise ValueError(f"provider is one of {', '.join(_PROVIDERS)}, not {provider!r}")
+    is_responses = any(
+        "output" in each or "call_id" in each or (each.get("type") == "function" and "name" in each) for each in samples
+    )
+    return RESPONSES if provider == "openai" and is_responses else _PROVIDERS[provider]
 
 
 def creates_thread(request: Json) -> bool:

@@ -69,6 +69,7 @@ def _mark_last_blocks(messages: list[Json], marks: list[Json]) -> None:
 
 class Anthropic:
     name = "anthropic"
+    history_field = "messages"
     keepalive = sse.named({"type": "ping"})
 
     def items(self, request: Json) -> list[Json]:

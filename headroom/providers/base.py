@@ -160,6 +160,7 @@ class Wire(Protocol):
     """One API's shapes. A method may change a request and its lists, but never an item or a part that it is given."""
 
     name: str
+    history_field: str
     keepalive: bytes  # what a stream may carry while there is nothing to say
 
     def items(self, request: Json) -> list[Json]:

@@ -51,7 +51,7 @@ def _declarations(request: Json) -> Iterator[list[Json]]:
 
 
 def _part(part: Json) -> Part:
-    signature = _get(part, "thoughtSignature") or ""
+    signature = str(_get(part, "thoughtSignature") or "")
     signed = bool(signature) and signature not in _PLACEHOLDERS
     item_id = signature if signed else ""
     if call := _get(part, "functionCall"):
@@ -91,6 +91,7 @@ def _outputs(result: Json) -> list[Output]:
 
 class Gemini:
     name = "gemini"
+    history_field = "contents"
     keepalive = b"\n\n"  # its SDKs take a comment for an error
 
     def items(self, request: Json) -> list[Json]:
@@ -115,7 +116,7 @@ class Gemini:
     def traits(self, request: Json) -> Traits:
         inner = _inner(request)
         calling = _get(inner, "toolConfig", "functionCallingConfig")
-        forced = str(_get(calling, "mode")).upper() in ("ANY", "NONE") or _get(calling, "allowedFunctionNames")
+        forced = str(_get(calling, "mode") or "").upper() in ("ANY", "NONE") or _get(calling, "allowedFunctionNames")
         obstacles = {
             "it uses cached content": _get(inner, "cachedContent"),
             "it asks for several candidates": _get(inner, "generationConfig", "candidateCount") not in (None, 1),

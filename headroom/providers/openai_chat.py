@@ -83,6 +83,7 @@ def _readable(call: Part) -> Json:
 
 class OpenAIChat:
     name = "openai-chat"
+    history_field = "messages"
     keepalive = b": waiting\n\n"
 
     def items(self, request: Json) -> list[Json]:

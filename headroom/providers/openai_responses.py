@@ -73,6 +73,7 @@ def _full_name(group: Json, tool: Json) -> str:
 
 class OpenAIResponses:
     name = "openai-responses"
+    history_field = "input"
     keepalive = b": waiting\n\n"
 
     def items(self, request: Json) -> list[Json]:

@@ -1,0 +1,47 @@
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable
+PORT ?= 8080
+
+.PHONY: run web demo test lint fuzz soak bench lock
+
+run: .venv/installed
+	$(BIN)/mitmdump -s headroom_addon.py --listen-host 127.0.0.1 --listen-port $(PORT) --set flow_detail=0 $(ARGS)
+
+web: .venv/installed
+	$(BIN)/mitmweb -s headroom_addon.py --listen-host 127.0.0.1 --listen-port $(PORT) $(ARGS)
+
+demo: .venv/installed
+	@$(BIN)/python examples/demo.py
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+fuzz: .venv/installed-dev
+	$(BIN)/pytest -q -n auto -m hypothesis --hypothesis-profile fuzz --timeout 0 $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 -m slow $(ARGS)
+
+bench: .venv/installed-dev
+	$(BIN)/python -m bench $(ARGS)
+
+# The lock is used as constraints, so other platforms add what only they need.
+lock:
+	$(BIN)/uv pip compile pyproject.toml --extra dev --python-version 3.12 --no-header --no-annotate -qo requirements.lock
+
+.venv/pyvenv.cfg:
+	python=$$(sh scripts/find-python) && "$$python" -m venv .venv
+
+.venv/installed: pyproject.toml requirements.lock | .venv/pyvenv.cfg
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml requirements.lock | .venv/pyvenv.cfg
+	$(INSTALL) '.[dev]'
+	@touch .venv/installed $@

@@ -1,0 +1,36 @@
+"""Between plain JSON and the official SDKs' objects, which are all pydantic models."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from headroom import jsontext
+from headroom.jsontext import Json
+
+
+def plain(value: Any) -> Any:
+    """A copy in which each SDK object is a dict, spelled as on the wire."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+    if isinstance(value, Mapping):
+        return {key: plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner) for inner in value]
+    return value
+
+
+def plain_messages(messages: Iterable[Any]) -> list[Json]:
+    """Gemini's SDK also takes a bare string for a user's message."""
+    copies = [
+        plain({"role": "user", "parts": [{"text": each}]} if isinstance(each, str) else each) for each in messages
+    ]
+    for index, copy in enumerate(copies):
+        if not isinstance(copy, dict):
+            raise TypeError(f"message {index} is of type {type(copy).__name__}: expected a dict or an SDK's object")
+    return copies
+
+
+def like(original: Any, changed: Json) -> Any:
+    """A changed copy, in the type of its original."""
+    if hasattr(original, "model_validate_json"):
+        return original.model_validate_json(jsontext.encode(changed))
+    return changed

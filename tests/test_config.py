@@ -1,0 +1,87 @@
+import dataclasses
+
+import pytest
+from ruamel.yaml import YAML
+
+from headroom.config import SETTINGS, ConfigError, HeadroomConfig
+from tests.rig.real_clis import ROOT
+
+
+@pytest.fixture
+def write(headroom_home):
+    headroom_home.mkdir()
+    return lambda text, encoding="utf-8": (headroom_home / "config.yaml").write_bytes(text.encode(encoding))
+
+
+def test_every_setting_has_a_default_and_is_documented():
+    assert list(YAML().load(ROOT / "config/default.yaml")) == list(SETTINGS)
+    page = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in SETTINGS if f"`{name}`" not in page] == []
+
+
+def test_each_source_outranks_the_one_before(write, monkeypatch):
+    write("profile: lossless\nsubscriptions: true\nstore_size_mb: 5\n")
+    monkeypatch.setenv("HEADROOM_PROFILE", "aggressive")
+    monkeypatch.setenv("HEADROOM_STORE_SIZE_MB", "6")
+    expected = HeadroomConfig(subscriptions=True, profile="aggressive", store_size_mb=7)
+    assert HeadroomConfig.load({"store_size_mb": "7"}) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "subscriptions: true\nexcluded_tools: [Read, Größe]\n",
+        "# mine\r\nsubscriptions: Yes\r\nexcluded_tools:\r\n  - Read\r\n  - Größe\r\nhosts:\r\nstore:\r\n",
+        "---\nsubscriptions: 1  # on\nexcluded_tools: Read, Größe",
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(write, text, encoding):
+    write(text, encoding)
+    assert HeadroomConfig.load() == HeadroomConfig(subscriptions=True, excluded_tools=["Read", "Größe"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n\nprofil: lossless", r"config\.yaml, line 3: there is no setting 'profil'\. Did you mean 'profile'\?"),
+        ("hosts: []\nprofile: lossles", r"line 2: profile is one of .* Did you mean 'lossless'\?"),
+        ("subscriptions: maybe", "line 1: subscriptions is true or false, not 'maybe'"),
+        ("store_size_mb: 2 GB", "line 1: store_size_mb is a whole number"),
+        ("hosts: {a: b}", "line 1: hosts is a list of names"),
+        ("openai_url: localhost:11434", "line 1: openai_url is a URL that starts with https://"),
+        ("profile:lossless", "line 1: expected lines of the form"),
+        ("hosts: [a\nprofile: b", r"(?s)config\.yaml cannot be read: .*line 2"),
+        ("profile: lossless\nprofile: balanced", "duplicate key"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(write, text, message):
+    write(text)
+    with pytest.raises(ConfigError, match=message):
+        HeadroomConfig.load()
+
+
+def test_a_password_in_a_wrong_url_is_not_repeated():
+    with pytest.raises(ConfigError) as caught:
+        HeadroomConfig(store="valkey://:sesame@localhost")
+    assert "sesame" not in str(caught.value) and "redis://" in str(caught.value)
+
+
+def test_a_misspelt_variable_stops_and_a_foreign_one_is_only_reported(monkeypatch, caplog):
+    monkeypatch.setenv("HEADROOM_TELEMETRY", "off")
+    assert HeadroomConfig.load() == HeadroomConfig()
+    assert "HEADROOM_TELEMETRY" in caplog.text
+    monkeypatch.setenv("HEADROOM_SUBSCRIPTION", "1")
+    with pytest.raises(ConfigError, match="Did you mean 'subscriptions'"):
+        HeadroomConfig.load()
+
+
+def test_a_named_file_must_exist(monkeypatch, tmp_path):
+    monkeypatch.setenv("HEADROOM_CONFIG", str(tmp_path / "missing.yaml"))
+    with pytest.raises(ConfigError, match=r"missing\.yaml cannot be read"):
+        HeadroomConfig.load()
+
+
+def test_values_given_in_code_are_checked_too():
+    with pytest.raises(ConfigError, match="Did you mean 'aggressive'"):
+        dataclasses.replace(HeadroomConfig(), profile="agressive")
