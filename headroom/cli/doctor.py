@@ -1,0 +1,183 @@
+"""`headroom doctor`: checks the setup, and says why recent requests saved nothing."""
+
+import http.client
+import os
+import platform
+import shlex
+import shutil
+import ssl
+import sys
+import sysconfig
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+import click
+
+from headroom.cache import journal
+from headroom.cache.tables import ledger_table, originals_table, store_folder
+from headroom.cli import proxy, selftest
+from headroom.cli.agents import AGENTS
+from headroom.cli.output import harmless
+from headroom.cli.wiring import leave_outer_wrap
+from headroom.config import HeadroomConfig, home, user_file
+from headroom.mitm import trust
+from headroom.mitm.company import Company, address_of
+from headroom.reports import savings, words
+
+_RECENT_DAYS = 7
+_REINSTALL = "Install Headroom again, in a virtual environment of its own, with Python 3.12 or newer."
+
+
+class _Fault(Exception):
+    def __init__(self, what: str, fix: str) -> None:
+        self.what, self.fix = what, fix
+
+
+@contextmanager
+def _fixed_by(fix: str, *more_errors: type[Exception]) -> Iterator[None]:
+    errors = (OSError, ValueError, ImportError, *more_errors)
+    try:
+        yield
+    except errors as error:
+        raise _Fault(str(error), fix) from None
+
+
+@click.command("doctor")
+@click.option("--port", type=click.IntRange(1, 65535), default=proxy.PORT, show_default=True, help="The port to check.")
+def command(port: int) -> None:
+    """Check the setup, and say why requests saved nothing.
+
+    It sends nothing to a provider. The exit code is 1 if a check fails.
+    """
+    leave_outer_wrap()
+    checks: dict[str, Callable[[], str]] = {
+        "Interpreter": _interpreter,
+        "Settings": _settings,
+        "Store": _store,
+        "CA": _authority,
+        "Network": _network,
+        "Port": lambda: _port(port),
+        "Clients": _clients,
+        "End to end": _end_to_end,
+        "Requests": _requests,
+    }
+    passed = [_report(name, check) for name, check in checks.items()]
+    sys.exit(0 if all(passed) else 1)
+
+
+def _report(name: str, check: Callable[[], str]) -> bool:
+    try:
+        text, passed = check(), True
+    except _Fault as fault:
+        text, passed = f"{fault.what}\nFix: {fault.fix}", False
+    mark = click.style("ok  ", fg="green") if passed else click.style("FAIL", fg="red")
+    click.echo(f"{mark} {name:<12}" + harmless(text).replace("\n", "\n" + " " * 17))
+    return passed
+
+
+def _interpreter() -> str:
+    with _fixed_by(_REINSTALL):
+        version = metadata.version("mitmproxy")
+    # Standalone builds of mitmproxy bring their own Python, which cannot import Headroom.
+    other = shutil.which("mitmdump")
+    foreign = other and Path(other).resolve().parent != Path(sysconfig.get_path("scripts")).resolve()
+    note = f"\n{other} belongs to another installation: use `headroom proxy` in its place." if foreign else ""
+    return f"Python {platform.python_version()} and mitmproxy {version}, in {sys.prefix}{note}"
+
+
+def _settings() -> str:
+    from headroom.proxy.pipeline import Pipeline
+
+    with _fixed_by("Correct or remove that setting."):
+        config = HeadroomConfig.load()
+        Pipeline(config)  # loads the user's interceptors
+    logins = "shortened" if config.subscriptions else "left alone"
+    source = user_file() if user_file().exists() else f"no file at {user_file()}"
+    return f"{config.profile} profile, subscription logins {logins} ({source})"
+
+
+def _store() -> str:
+    with _fixed_by("Correct the settings first."):
+        config = HeadroomConfig.load()
+    local_fix = f"Make {home()} writable and free some space there, or set HEADROOM_HOME to another folder."
+    with _fixed_by("Start that server, or correct the `store` setting." if config.store else local_fix):
+        for table in (ledger_table(config), originals_table(config)):
+            table.put({"doctor": b"ok"})
+    if config.store:
+        return "the shared server accepts writes"
+    if store_folder().stat().st_mode & 0o077:
+        raise _Fault(f"Other users can open {store_folder()}.", f"chmod -R go= {shlex.quote(str(store_folder()))}")
+    return f"{store_folder()} accepts writes, with {shutil.disk_usage(store_folder()).free / 1e9:,.1f} GB free"
+
+
+def _authority() -> str:
+    from cryptography import x509
+
+    renew = f"Remove {trust.authority_folder()}. Headroom then makes a new CA, if it can write to {home()}."
+    with _fixed_by(renew):
+        trust.create_authority()
+        pem = trust.certificate_file().read_bytes().strip()
+        expiry = x509.load_pem_x509_certificate(pem).not_valid_after_utc
+        if pem not in trust.key_file().read_bytes():
+            raise ValueError(f"{trust.certificate_file()} does not belong to {trust.key_file()}.")
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(trust.key_file())
+    if expiry < datetime.now(UTC):
+        raise _Fault(f"It expired on {expiry:%Y-%m-%d}.", renew)
+    if trust.key_file().stat().st_mode & 0o077:
+        raise _Fault(f"Other users can read its key, {trust.key_file()}.", renew)
+    return f"{trust.certificate_file()}, valid until {expiry:%Y-%m-%d}"
+
+
+def _network() -> str:
+    with _fixed_by("Correct or unset that variable."):
+        company = Company(os.environ)
+    named = [name for name in trust.VARIABLES if os.environ.get(name)]
+    if empty := [name for name in named if not trust.certificates(os.environ[name])]:
+        raise _Fault(f"No certificate is found at {', '.join(empty)}.", "Name a file of PEM certificates, or unset it.")
+    way = f"through {address_of(company.proxies['https'])}" if "https" in company.proxies else "directly"
+    lines = [f"providers are reached {way}, trusting the system's roots{' and those of your variables' * bool(named)}"]
+    if around := [agent.host for agent in AGENTS.values() if company.bypasses(agent.host, 443)]:
+        lines.append(f"NO_PROXY covers {', '.join(around)}: requests there go around `headroom wrap`.")
+    return "\n".join(lines)
+
+
+def _port(port: int) -> str:
+    problem = proxy.port_problem("127.0.0.1", port)
+    if problem and not proxy.claim(port).exists():
+        raise _Fault(problem, "Give `headroom proxy` and `headroom doctor` another --port. `wrap` finds its own.")
+    return problem or f"{port} is free for `headroom proxy`"
+
+
+def _clients() -> str:
+    found = {name: shutil.which(name) for name in AGENTS}
+    return "\n".join(
+        f"{name}: {path or f'not installed (npm install -g {AGENTS[name].package})'}" for name, path in found.items()
+    )
+
+
+def _end_to_end() -> str:
+    fix = f"Allow connections to 127.0.0.1 in your firewall. If they are allowed: {_REINSTALL}"
+    with _fixed_by(fix, selftest.SelfTestError, click.ClickException, http.client.HTTPException):
+        selftest.run()
+    return "a proxy started, its certificate was trusted, a log was shortened and its original retrieved"
+
+
+def _requests() -> str:
+    with _fixed_by(f"Make {journal.folder()} readable, or remove it."):
+        records = journal.read(time.time() - _RECENT_DAYS * 24 * 3600)
+    if not records:
+        return (
+            f"none in the last {_RECENT_DAYS} days. Start your agent with `headroom wrap`. If you did, it uses a host\n"
+            "that is missing from the `hosts` setting, or a proxy that its own settings name."
+        )
+    reasons = Counter((record.client or "unknown client", record.reason) for record in records if record.reason)
+    lines = [
+        f"{words.counted(count, 'request')} from {client} saved nothing, since {reason}"
+        for (client, reason), count in reasons.most_common(10)
+    ]
+    return "\n".join([f"in the last {_RECENT_DAYS} days, {savings.summary(records)}", *map(words.printable, lines)])

@@ -1,0 +1,269 @@
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.cli.company_network import HEADROOM, CompanyProxy, environment_for
+from tests.rig import (
+    ANTHROPIC,
+    CHAT,
+    PATIENCE,
+    RARE_LINE,
+    Agent,
+    Call,
+    Reply,
+    Retrieve,
+    Server,
+    eventually,
+    job_log,
+    shell,
+)
+from tests.rig.fixtures import *  # noqa: F403
+from tests.rig.real_clis import real_cli, sandbox  # noqa: F401
+
+# Stands in for an agent: answers each line of Python on its input with the value, as JSON.
+PUPPET = """
+import json, os, subprocess, sys, urllib.request
+def post(url, body):
+    request = urllib.request.Request(url, json.dumps(body).encode(), {"content-type": "application/json"})
+    return json.load(urllib.request.urlopen(request))
+for line in sys.stdin:
+    print(json.dumps(eval(line)), flush=True)
+"""
+
+
+class Wrapped(subprocess.Popen):
+    def __init__(self, environment, *before):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        command = [*before, HEADROOM, "wrap", "--", sys.executable, "-c", PUPPET]
+        super().__init__(command, env=environment, cwd=environment["HOME"], text=True, umask=0o022, **pipes)
+
+    def eval(self, code):
+        print(code, file=self.stdin, flush=True)
+        return json.loads(self.stdout.readline() or pytest.fail(self.stderr.read()))
+
+    def retrieves(self, provider, wire=ANTHROPIC, url=None):
+        """`url` is Python code too."""
+        provider.script(shell(), Retrieve(query="pallet"), "Heavy.")
+        agent = Agent(wire, lambda body, _: self.eval(f"post({url or repr(wire.endpoint)}, {body!r})"))
+        agent.start()
+        assert agent.answer(job_log()).text == "Heavy." and RARE_LINE in provider.last.results[-1]
+
+    def proxies(self):
+        return proxies_under(self.pid)
+
+
+def proxies_under(pid):
+    children = psutil.Process(pid).children(recursive=True)
+    return [child for child in children if not has_ended(child) and "headroom.mitm.server" in child.cmdline()]
+
+
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.fixture
+def company(server):
+    with CompanyProxy(server) as running:
+        yield running
+
+
+@pytest.fixture
+def environment(company, tmp_path):
+    return environment_for(company, tmp_path)
+
+
+def test_a_whole_run_behind_a_company_proxy(environment, provider, company, tmp_path):
+    (tmp_path / "headroom.py").write_text("raise SystemExit('the project was imported')")
+    with Wrapped(environment | {"HEADROOM_HOME": str(home := tmp_path / "state")}) as wrapped:
+        wrapped.retrieves(provider)
+        assert company.seen == ["CONNECT api.anthropic.com:443"] * 3
+        [proxy] = wrapped.proxies()
+        assert "staff" not in " ".join(proxy.cmdline())
+        output, errors = wrapped.communicate("sys.exit(7)\n")
+    assert (wrapped.returncode, output) == (7, "") and has_ended(proxy)
+    savings, resume = errors.splitlines()
+    assert savings.startswith("Headroom shortened 1 result in 2 requests")
+    assert resume.endswith(f"headroom wrap -- {sys.executable} ...")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["headroom.py", "state"]
+    assert not (home / "config.yaml").exists()  # nobody was asked
+    assert [path for path in [home, *home.rglob("*")] if path.stat().st_mode & 0o077] == []
+    assert "1 of 1 results shortened" in next(home.glob("logs/*")).read_text()
+
+
+def test_children_reach_other_hosts_llm_hosts_and_local_servers(environment, provider, company, server):
+    urls = ["https://packages.test/a", "https://api.openai.com/v1/models", f"http://localhost:{server.plain_port}/b"]
+    with Wrapped(environment | {"NO_PROXY": "intranet.test"}) as wrapped:
+        for url in urls:
+            expected = {"path": "/" + url.split("/", 3)[3]}
+            assert wrapped.eval(f"json.load(urllib.request.urlopen({url!r}))") == expected
+            assert wrapped.eval(f"json.loads(subprocess.check_output(['curl', '-sS', {url!r}]))") == expected
+        assert wrapped.eval("os.environ['no_proxy']") == "intranet.test,localhost,127.0.0.1,::1"
+        assert wrapped.eval("os.environ['HTTP_PROXY']") == company.url
+    assert set(company.seen) == {"CONNECT packages.test:443", "CONNECT api.openai.com:443"}
+
+
+def test_gateways_are_intercepted_wherever_they_are(environment, provider, server):
+    gateways = {
+        "ANTHROPIC_BASE_URL": "https://llm.company.test/claude",
+        "OPENAI_BASE_URL": f"http://localhost:{server.plain_port}/v1",
+        "OPENAI_API_BASE": "http://plain.company.test/v1",
+    }
+    with Wrapped(environment | gateways) as wrapped:
+        for name, base in gateways.items():
+            wire, path = (ANTHROPIC, "/v1/messages") if "ANTHROPIC" in name else (CHAT, "/chat/completions")
+            wrapped.retrieves(provider, wire, f"os.environ[{name!r}] + {path!r}")
+            assert {request.url for request in provider.requests[-3:]} == {base + path}
+        assert wrapped.eval("os.environ['ANTHROPIC_BASE_URL']") == gateways["ANTHROPIC_BASE_URL"]
+
+
+def test_two_first_runs_share_a_ca_and_one_survives_the_kill_of_the_other(environment, provider):
+    with Wrapped(environment) as first, Wrapped(environment) as second:
+        first.retrieves(provider)
+        [proxy] = first.proxies()
+        first.kill()
+        eventually(lambda: has_ended(proxy), "the proxy to follow wrap")
+        second.retrieves(provider)
+
+        [crashing] = second.proxies()
+        crashing.kill()
+        eventually(
+            lambda: [new for new in second.proxies() if new != crashing and new.net_connections()], "a new proxy"
+        )
+        second.retrieves(provider)
+
+        second.terminate()
+        assert second.wait(PATIENCE) == -signal.SIGTERM
+        errors = second.stderr.read()
+        assert "2 results in 4 requests" in errors and "was started again" in errors
+
+
+def test_a_nested_wrap_does_not_depend_on_the_outer_proxy(environment, provider, company):
+    with Wrapped(environment, HEADROOM, "wrap") as wrapped:
+        wrapped.retrieves(provider)
+        inner, outer = [line for line in wrapped.communicate("")[1].splitlines() if line.startswith("Headroom")]
+    assert "1 result in 2 requests" in inner and "no requests" in outer
+    assert company.seen == ["CONNECT api.anthropic.com:443"] * 3
+
+
+@pytest.mark.parametrize(
+    ("program", "variables", "code", "message"),
+    [
+        ("codex", {"PATH": "/nowhere"}, 127, "codex was not found. Install it with `npm install -g @openai/codex`"),
+        (__file__, {}, 126, "is not executable"),
+        ("true", {"HEADROOM_PROFILE": "balancd"}, 1, "Did you mean 'balanced'?"),
+        ("true", {"HTTPS_PROXY": "ftp://ann:secret@proxy.test"}, 1, "HTTPS_PROXY is not a proxy's URL"),
+        ("true", {"HEADROOM_INTERCEPTORS": "no_such_module"}, 1, "no_such_module"),
+    ],
+    ids=["missing", "not executable", "setting", "proxy variable", "proxy cannot start"],
+)
+def test_what_prevents_a_start_is_named(environment, program, variables, code, message):
+    done = subprocess.run([HEADROOM, "wrap", program], env=environment | variables, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (code, "")
+    assert message in done.stderr and "Traceback" not in done.stderr and "secret" not in done.stderr
+
+
+class Terminal:
+    """An interactive shell on a pty."""
+
+    def __init__(self, environment):
+        self.fd, theirs = os.openpty()
+        attach = "import os; os.login_tty(0); os.execvp('bash', ['bash', '--norc', '--noediting', '-i'])"
+        self.shell = subprocess.Popen(
+            [sys.executable, "-c", attach], stdin=theirs, env=environment | {"PS1": "shell> "}
+        )
+        os.close(theirs)
+
+    def close(self):
+        os.close(self.fd)
+        self.shell.wait(PATIENCE)
+
+    def type(self, keys, until):
+        """What appears on the screen, up to the text `until`."""
+        os.write(self.fd, keys.encode())
+        screen = ""
+        while until not in screen:
+            assert select.select([self.fd], [], [], PATIENCE)[0], screen
+            screen += os.read(self.fd, 1).decode(errors="replace")
+        return screen
+
+
+INTERACTIVE = """\
+#!{python}
+import os, signal, sys
+interrupts = []
+signal.signal(signal.SIGINT, lambda *_: (interrupts.append(1), os.write(1, b"interrupted\\n")))
+print("arguments", sys.argv[1:], flush=True)
+for line in sys.stdin:
+    if line == "suspend\\n":  # as a program does that reads Ctrl-Z as a key
+        os.kill(os.getpid(), signal.SIGTSTP)
+    if line == "die\\n":
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    print("interrupts so far:", len(interrupts), "done", flush=True)
+"""
+
+
+def test_on_a_terminal(environment, tmp_path):
+    program, settings = tmp_path / "claude", tmp_path / "settings.yaml"
+    program.write_text(INTERACTIVE.format(python=sys.executable))
+    program.chmod(0o755)
+    settings.write_text("# mine\nprofile: lossless  # for now\n")
+    environment |= {"PATH": f"{tmp_path}:{environment['PATH']}", "HEADROOM_CONFIG": str(settings)}
+    with contextlib.closing(Terminal(environment)) as terminal:
+        assert "subscription login" in terminal.type("headroom wrap claude --help -- 'a b'\n", "[y/N]")
+        assert "['--help', '--', 'a b']" in terminal.type("y\n", "b']")
+        assert settings.read_text() == "# mine\nprofile: lossless  # for now\nsubscriptions: true\n"
+        [proxy] = proxies_under(terminal.shell.pid)
+
+        terminal.type("\x03", "interrupted")
+        for keys in ("\x1a", "suspend\n"):
+            assert "Stopped" in terminal.type(keys, "shell> ")
+            assert proxy.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_RUNNING)
+            assert "so far: 1 done" in terminal.type("fg\ncount\n", "done")
+        assert "headroom wrap claude --continue" in terminal.type("die\n", "shell> ")
+        assert has_ended(proxy)
+        assert "130 status" in terminal.type("echo $? status\n", "shell> ")
+
+        assert "subscription" not in terminal.type("headroom wrap claude\n", "arguments")
+        [proxy] = proxies_under(terminal.shell.pid)
+    eventually(lambda: has_ended(proxy), "the proxy to end with the terminal")
+
+
+def claude_code_retrieves(program):
+    """Runs in the sandbox."""
+    Path("jobs.log").write_text(job_log())
+
+    def model(request):
+        if "Bash" not in request.tools:
+            return Reply("Jobs")
+        steps = [Call("Bash", {"command": "cat jobs.log; curl -sS https://packages.test/reached"}), Retrieve()]
+        return Reply(steps[len(request.results)] if len(request.results) < 2 else "One pallet is heavy.")
+
+    with Server(Path.cwd()) as server, CompanyProxy(server) as company:
+        server.provider.model = model
+        server.provider.bound = False  # Claude Code changes a billing line in each request, which Anthropic ignores
+        environment = os.environ | {"HTTPS_PROXY": company.url, "SSL_CERT_FILE": str(server.ca_file)}
+        command = [HEADROOM, "wrap", program, "-p", "How did the jobs go?", "--allowedTools", "Bash"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "One pallet is heavy.\n"), done
+    assert "Headroom shortened 1 result" in done.stderr and "claude --continue" in done.stderr, done
+    shortened, retrieved = [request for request in server.provider.requests if request.results][-1].results
+    assert len(shortened) < len(retrieved) / 4 and '{"path": "/reached"}' in shortened, shortened
+    assert Path("jobs.log").read_text() in retrieved
+    assert not any(request.rejection for request in server.provider.requests)
+
+
+def test_real_claude_code_retrieves_an_original(real_cli, sandbox):  # noqa: F811
+    sandbox.call(claude_code_retrieves, real_cli("claude"))
+    [transcript] = sandbox.home.glob(".claude/projects/*/*.jsonl")
+    assert "headroom_retrieve" not in transcript.read_text()
