@@ -57,7 +57,7 @@ class Headroom:
         self.engine = _engine(self.config, home())
 
     @overload
-    def compress(self, messages: str, model: str | None = None) -> tuple[str, Meta]: ...  # type: ignore[overload-overlap]
+    def compress(self, messages: str, model: str | None = None) -> tuple[str, Meta]: ...
 
     @overload
     def compress(self, messages: Iterable[Any], model: str | None = None) -> tuple[list[Any], Meta]: ...
@@ -84,7 +84,7 @@ class Headroom:
         size, step = _count(text), Step(from_model=False, items=[], outputs=[output], prompts=[query])
         # A lone text has no history to keep stable, so a new key has it decided afresh.
         shown = self._rewrite([step], [[secrets.token_hex(16)]], size)
-        return output.text, _meta(shown, size, None)
+        return shown[0].text, _meta(shown, size, None)
 
     def retrieve(self, hash: str, query: str | None = None, lines: str | None = None) -> str:
         """The original exactly; or the fragments that best match `query`; or a range of `lines`, such as "10-50".
@@ -136,7 +136,7 @@ def _meta(shown: Sequence[Shown], size: int, model: str | None) -> Meta:
 
 
 @overload
-def compress(messages: str, model: str | None = None) -> tuple[str, Meta]: ...  # type: ignore[overload-overlap]
+def compress(messages: str, model: str | None = None) -> tuple[str, Meta]: ...
 
 
 @overload

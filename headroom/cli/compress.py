@@ -1,5 +1,6 @@
 """headroom compress"""
 
+import sys
 from typing import BinaryIO
 
 import click
@@ -16,5 +17,5 @@ def command(file: BinaryIO, query: str) -> None:
     path = "" if file.name == "<stdin>" else str(file.name)
     text, meta = Headroom().compress_text(file.read().decode(errors="surrogateescape"), path=path, query=query)
     write_text(text)
-    if click.get_text_stream("stderr").isatty():
+    if sys.stderr.isatty():
         click.echo(f"\n{meta['tokens_before']:,} -> {meta['tokens_after']:,} tokens", err=True)

@@ -47,10 +47,10 @@ class Output:
     is_error: bool = False
     for_program: bool = False
     call: Part | None = None  # set by `read_steps`
+    text: str = ""  # as the client sent it, also after `replace`
 
-    @property
-    def text(self) -> str:
-        return str(self.holder[self.slot])
+    def __post_init__(self) -> None:
+        self.text = self.text or self.holder[self.slot]
 
     def replace(self, text: str) -> None:
         self.holder[self.slot] = text

@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from headroom import jsontext
@@ -62,15 +61,8 @@ def _part(part: Json) -> Part:
     return Part("other", part, item_id=item_id, name="thought" if part.get("thought") else "", signed=signed)
 
 
-@dataclass(slots=True)
 class _Structured(Output):
     """A result that is an object, read as its JSON."""
-
-    json: str = ""
-
-    @property
-    def text(self) -> str:
-        return self.json
 
     def replace(self, text: str) -> None:
         self.holder[self.slot] = {"error" if self.is_error else "output": text}
@@ -85,7 +77,7 @@ def _outputs(result: Json) -> list[Output]:
     if any(isinstance(value, dict | list) for value in response.values()):
         json = jsontext.dumps(response)
         if 2 * sum(len(response[slot]) for slot in slots) < len(json):
-            return [_Structured(result, "response", call_id, name, failed, json=json)]
+            return [_Structured(result, "response", call_id, name, failed, text=json)]
     return [Output(response, slot, call_id, name, failed) for slot in slots]
 
 

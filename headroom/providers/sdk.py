@@ -31,6 +31,9 @@ def plain_messages(messages: Iterable[Any]) -> list[Json]:
 
 def like(original: Any, changed: Json) -> Any:
     """A changed copy, in the type of its original."""
-    if hasattr(original, "model_validate_json"):
+    if not hasattr(original, "model_validate_json"):
+        return changed
+    try:
         return original.model_validate_json(jsontext.encode(changed))
-    return changed
+    except ValueError:  # Anthropic's and OpenAI's SDKs build replies without validating them
+        return original.model_construct(**changed)

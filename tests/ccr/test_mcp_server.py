@@ -75,6 +75,9 @@ def test_real_clients_list_the_server_after_install_and_not_after_uninstall(real
     for _ in range(2):
         done = sandbox.run([PROGRAM, "mcp", "install"])
         assert (done.returncode, done.stdout.count("registered")) == (0, 3), done.stderr
+    state = json.loads((sandbox.home / ".claude.json").read_text())  # it checks servers only in a trusted folder
+    state["projects"] = {str(sandbox.work): {"hasTrustDialogAccepted": True}}
+    (sandbox.home / ".claude.json").write_text(json.dumps(state))
     assert "Connected" in sandbox.run(["claude", "mcp", "list"]).stdout
     assert PROGRAM in sandbox.run(["codex", "mcp", "list"]).stdout
     entry = json.loads(settings.read_text())["mcpServers"]["headroom"]
