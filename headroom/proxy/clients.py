@@ -42,10 +42,10 @@ _TOOLS: dict[str, dict[Role, str]] = {
         "instructions": "skill question task",
     },
     "Copilot": {
-        "read": "view",
-        "search": "grep rg glob",
-        "shell": "bash powershell read_bash write_bash",
-        "edit": "edit create str_replace apply_patch",
+        "read": "view read_file",
+        "search": "grep rg glob grep_search file_search",
+        "shell": "bash powershell read_bash write_bash run_in_terminal",
+        "edit": "edit create str_replace apply_patch create_file replace_string_in_file",
         "instructions": "skill ask_user task",
     },
     "pi": {"read": "read", "search": "grep find ls", "shell": "bash", "edit": "edit write"},
@@ -56,12 +56,20 @@ _OWN_TOOLS = ("headroom_retrieve", "headroom_compress", "headroom_stats")
 
 # The gutters that a tool may add. Numbers that no tool added belong to the text.
 _CAT_N, _GREP_N = ("\t", "→"), (":", "-")
-_GUTTERS = {"Read": _CAT_N, "read": (": ", "| "), "view": (". ",), "read_file": ("→",), "read_many_files": ()}
+_GUTTERS = {
+    "Read": _CAT_N,
+    "read": (": ", "| "),
+    "view": (". ",),
+    "read_file": ("→",),
+    "str_replace_editor": ("\t", ". "),
+}
 
 _COMMAND_FIELDS = ("command", "cmd", "commands")
 _PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "notebook_path")
-_RANGE_FIELDS = ("offset", "limit", "view_range", "start_line", "end_line", "line_range", "pages")
-_SCRIPT_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)""")
+_RANGE_FIELDS = ("offset", "limit", "view_range", "start_line", "end_line", "startLine", "line_range", "pages")
+_LITERAL = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`""")
+_SCRIPT_COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*({_LITERAL.pattern})""")
+_LONGEST_SCRIPT = 20_000
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update) File: ([^\n\\]+)")
 
 
@@ -72,6 +80,7 @@ class Action:
     role: Role
     command: str = ""  # the shell command
     path: str = ""  # the file, where the result is one file's content and nothing else
+    searched: str = ""  # the file, where the result is the hits in one file
     ranged: bool = False  # only a part of that file was asked for
     reads: tuple[str, ...] = ()  # every file whose content the result shows
     edits: tuple[str, ...] = ()  # every file that the call is known to change
@@ -98,7 +107,9 @@ def describe(call: ToolCall) -> Action:
         return Action(role, edits=paths or _patched(arguments), gutters=_CAT_N)
     if role == "shell":
         return _shell_action(_command(arguments), _patched(arguments))
-    return Action(role, gutters=_GREP_N if role == "search" else ("→",))
+    if role == "search":
+        return Action(role, searched=shell.one_file(path), gutters=_GREP_N)
+    return Action(role, gutters=("→",))
 
 
 def describe_each(call: ToolCall, outputs: int) -> list[Action]:
@@ -113,6 +124,7 @@ def _shell_action(command: str, edits: tuple[str, ...]) -> Action:
         "shell",
         command=command,
         path=script.reads[0] if script.only_reads and len(script.reads) == 1 else "",
+        searched=script.searched,
         ranged=script.ranged,
         reads=script.reads,
         edits=edits,
@@ -137,7 +149,11 @@ def _command(arguments: Mapping[str, Any]) -> str:
 
 def _script_commands(arguments: Mapping[str, Any]) -> list[str]:
     """Codex's `exec` takes JavaScript that calls tools.exec_command({cmd: ...})."""
-    return list(map(_js_string, _SCRIPT_COMMAND.findall(str(arguments.get("input", "")))))
+    script = str(arguments.get("input", ""))
+    literals = _SCRIPT_COMMAND.findall(script)
+    if not literals and "exec_command" in script:  # the commands stand in a list or a variable
+        literals = [literal for literal in _LITERAL.findall(script[:_LONGEST_SCRIPT]) if " " in literal]
+    return list(map(_js_string, literals))
 
 
 def _js_string(literal: str) -> str:

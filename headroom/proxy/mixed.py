@@ -2,11 +2,10 @@
 
 from itertools import groupby
 
-from headroom.proxy import gutter, shell
+from headroom.proxy import gutter, shell, sources
 from headroom.proxy.clients import Action
 
 _FEWEST_LINES = 3
-_LONGEST_TEXT = 1_000_000
 
 
 def split(text: str, action: Action) -> list[tuple[str, bool]]:
@@ -15,7 +14,7 @@ def split(text: str, action: Action) -> list[tuple[str, bool]]:
     Only line numbers tell for sure where a file ends, so a command that prints one without them is left as one text.
     """
     script = shell.parse(action.command)
-    if not script.reads or script.only_reads or not script.numbers_every_read or len(text) > _LONGEST_TEXT:
+    if not script.reads or script.only_reads or not script.numbers_every_read or not sources.fits(text):
         return []
     lines = text.split("\n")
     other = [True] * len(lines)

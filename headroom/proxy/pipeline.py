@@ -103,9 +103,7 @@ class Pipeline:
             draft.names += [references.NAME] * (head != first.head)
         for index, (part, original, action) in enumerate(zip(draft.parts, originals, actions, strict=True)):
             # Beside text that looks like our marks, the model could not tell which are ours.
-            if not sources.SHINGLE_CHARS < len(part.body) <= sources.LONGEST_TEXT or OWN_MARK.search(
-                original.body, 0, sources.LONGEST_TEXT
-            ):
+            if not sources.fits(part.body) or (sources.fits(original.body) and OWN_MARK.search(original.body)):
                 continue
             table = rows.read(part.body, action.gutters)
             text = sources.Text(table, path=action.path, escaped=part.escaped)

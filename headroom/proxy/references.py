@@ -20,7 +20,7 @@ _LEAST_CHARS_OF_OTHER_CODE = 130  # code that merely equals other code is easier
 _ANCHOR_CHARS = 8
 _ANCHOR_REACH = 6  # lines
 _EASY_TO_COUNT = 8  # lines
-_EFFORT = 1_500  # attempts for one text, each of which may scan a source
+_EFFORT, _FAILED_ATTEMPT = 1_500, 5  # attempts for one text, each of which may scan a source
 _FEWEST_HITS, _MOST_HITS = 3, 60
 _HIT = re.compile(r"([1-9][0-9]{0,7}):(.*)")
 _SIGN_WORDS = {ord("+"): "added ", ord("-"): "removed ", ord(" "): "context ", 0: ""}
@@ -145,8 +145,9 @@ class _Finder:
     def _refer(self, repeat: _Repeat) -> Reference | None:
         if not self._pays(repeat.source, repeat.start, repeat.end):
             return None
-        self._attempts += 1
-        return self._by_number(repeat) or self._as_whole(repeat) or self._by_anchor(repeat)
+        found = self._by_number(repeat) or self._as_whole(repeat) or self._by_anchor(repeat)
+        self._attempts += 1 if found else _FAILED_ATTEMPT
+        return found
 
     def _pays(self, source: Source, start: int, end: int) -> bool:
         other_code = self._own.file and (source is self._own or source.file not in ("", self._own.file))

@@ -10,7 +10,8 @@ from headroom.transforms.compression_summary import LINE_NUMBER
 _SIGNS = {"+": ord("+"), "-": ord("-"), " ": ord(" ")}
 _HUNK_STARTS = ("@@", "*** Add File", "*** Update File")
 _DIFF_REFERENCE = re.compile(r"<<\d+ (?:diff|added|removed|context) lines? same as ")
-_HIT = ":"
+_UNMISTAKABLE = ("\t", "→", "-")
+_NOTES = 4  # lines that a client may add around a numbered file
 
 
 @dataclass(slots=True)
@@ -28,8 +29,7 @@ def read(text: str, separators: Collection[str]) -> Rows:
     lines = text.split("\n")
     rows = Rows(lines, list(lines), [0] * len(lines), bytearray(len(lines)))
     for run in gutter.runs(lines, separators):
-        # Among other lines, grep's colon tells a hit from its context, so it stays.
-        if run.separator != _HIT or len(run.texts) >= len(lines) - 1:
+        if _is_gutter(run, lines):
             rows.texts[run.start : run.end] = run.texts
             rows.numbers[run.start : run.end] = range(run.number, run.number + len(run.texts))
     if any(start in text for start in _HUNK_STARTS) or _DIFF_REFERENCE.search(text):
@@ -58,6 +58,16 @@ def read_view(view: str, separators: Collection[str]) -> Rows:
         seen.signs.append(sign)
         number, last = (0, 0) if number in (0, last) else (number + 1, last)
     return seen
+
+
+def _is_gutter(run: gutter.Run, lines: list[str]) -> bool:
+    """Other separators also stand in lists and maps, and grep's colon tells a hit from its context."""
+    if run.separator in _UNMISTAKABLE:
+        return True
+    others = len(lines) - len(run.texts) - (not lines[-1])
+    if run.separator == ":":
+        return others == 0
+    return run.start == 0 and others <= _NOTES and any(not text[:1].strip() for text in run.texts)
 
 
 def _read_signs(rows: Rows) -> None:

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 _WORD = re.compile(r"""\d?>&\d|&&|\|\||\d?>>?|[;|\n]|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>()])++""", re.DOTALL)
 _HEREDOC = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*+)(?s:.*?)(?:\n[ \t]*+\1\b|\Z)""")
 _FILE = re.compile(r"(?=.*[./])[^-$<][^$]*+|[A-Z]\w+")
+_ONE_FILE = re.compile(r"[^*?$]{0,1000}\w\.[A-Za-z]{1,6}")
 _SED_SCRIPT = re.compile(r"[\d,$+]+[pq].*|/.*/[pd]?|s/.*")
 _AWK_NUMBERING = re.compile(r"print.{0,40}NR")
 _AWK_RANGE = re.compile(r"NR ?[<>=]")
@@ -27,6 +28,7 @@ _LONGEST_COMMAND = 20_000
 class Script:
     program: str = ""  # the first program that prints, with its subcommand
     reads: tuple[str, ...] = ()  # files that it prints
+    searched: str = ""  # the file, where it does nothing but search one
     only_reads: bool = False
     ranged: bool = False
     numbers_lines: bool = False  # as `cat -n` does
@@ -51,6 +53,7 @@ def _parse(command: str) -> Script:
     return Script(
         program=" ".join([first[0], *(word for word in first[1:2] if word.isalpha() and first[0] not in _SEARCHERS)]),
         reads=tuple(dict.fromkeys(path for paths in printed for path in paths)),
+        searched=_searched(pipelines[0]) if len(pipelines) == 1 else "",
         only_reads=all(printed),
         ranged=len(pipelines) > 1 or not programs <= _WHOLE_PRINTERS,
         numbers_lines=any(map(_numbers_lines, pipelines)),
@@ -62,6 +65,17 @@ def _parse(command: str) -> Script:
             if not paths
         ),
     )
+
+
+def one_file(path: str) -> str:
+    """The path, if it looks like a file's and not a folder's or a pattern."""
+    return path if _ONE_FILE.fullmatch(path) else ""
+
+
+def _searched(pipeline: list[list[str]]) -> str:
+    program, *words = pipeline[0]
+    operands = [word for word in words if not word.startswith("-") and not word.isdecimal()]
+    return one_file(operands[1]) if program in _SEARCHERS and len(operands) == 2 else ""
 
 
 def _numbers_lines(pipeline: list[list[str]]) -> bool:

@@ -17,9 +17,9 @@ from headroom.proxy.rows import Rows
 from headroom.transforms.compression_summary import MARK
 
 SHINGLE_CHARS = 70  # a shorter repeat would not pay for its reference
-LONGEST_TEXT = 1_000_000  # characters
 UNSEEN = 0  # in place of a line's hash: a mark stands there, so no repeat may run through it
 
+_LONGEST_TEXT, _MOST_LINES = 1_000_000, 25_000
 _CACHE_BYTES = 24_000_000
 _BYTES_PER_LINE, _BYTES_PER_SOURCE = 21, 900
 _NEWEST_LINES = 150_000
@@ -47,6 +47,12 @@ class Source:
     shingles: array[int]  # for each line, a hash of the text that starts there
     numbers: array[int]
     signs: bytes
+
+
+def fits(text: str) -> bool:
+    """Whether a text is long enough to be worth indexing, and short enough for that to be quick."""
+    size = len(text)
+    return SHINGLE_CHARS < size <= _LONGEST_TEXT and (size <= _MOST_LINES or text.count("\n") <= _MOST_LINES)
 
 
 def index(text: Text) -> Source:
@@ -143,7 +149,7 @@ def texts_of(entry: ToolCall | Shown) -> Iterator[Text]:
         return
     call = entry.result.call
     read = rows.read if entry.decision.text is None else rows.read_view
-    parts = envelopes.unwrap_each(entry.text if len(entry.text) <= LONGEST_TEXT else "")
+    parts = envelopes.unwrap_each(entry.text if fits(entry.text) else "")
     for part, action in zip(parts, clients.describe_each(call, len(parts)), strict=True):
         program = shell.parse(action.command).program[:40]
         label = f"read of {file_name(action.path)}" if action.path else f"{program or call.name} output"
@@ -151,12 +157,16 @@ def texts_of(entry: ToolCall | Shown) -> Iterator[Text]:
 
 
 def _indexed(entry: ToolCall | Shown) -> tuple[Source, ...]:
-    if isinstance(entry, Shown):
-        key = (entry.key, entry.result.call.name, len(entry.text))
-    elif strings := tuple(_long_strings(entry.input, _ARGUMENT_DEPTH)):
-        key = (entry.id, entry.name, hash(strings))
-    else:
+    call = entry.result.call if isinstance(entry, Shown) else entry
+    if call is entry and not any(_long_strings(call.input, _ARGUMENT_DEPTH)):
         return ()
+    # Quicker than the call's own key, which every request would have to work out again.
+    key = (
+        entry.key if isinstance(entry, Shown) else "",
+        call.id,
+        call.name,
+        hash(tuple(map(str, call.input.values()))),
+    )
     with _lock:
         found = _cache.get(key)
     if found is None:
@@ -170,7 +180,7 @@ def _long_strings(value: object, depth: int, field: str = "") -> Iterator[tuple[
     if isinstance(value, dict):
         for name, inner in value.items():
             if isinstance(inner, str):
-                if SHINGLE_CHARS < len(inner) <= LONGEST_TEXT and "\n" in inner:
+                if "\n" in inner and fits(inner):
                     yield str(name), inner
             elif depth:
                 yield from _long_strings(inner, depth - 1, name)

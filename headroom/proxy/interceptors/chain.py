@@ -53,13 +53,8 @@ class Chain:
             from headroom.proxy.interceptors.astgrep import AstGrepReadOutline
 
             self._outline.append(AstGrepReadOutline(config))
-        names = [
-            _OUTLINE,
-            Folders.name,
-            references.NAME,
-            numbering.NAME,
-            *(each.name for each in (*INTERCEPTORS, *COMPRESSORS)),
-        ]
+        names = [_OUTLINE, Folders.name, references.NAME, numbering.NAME]
+        names += [each.name for each in INTERCEPTORS] + [each.name for each in COMPRESSORS]
         for name in config.disabled_interceptors:
             if name not in names:
                 raise ConfigError(
@@ -94,7 +89,7 @@ class Chain:
             tool_name=job.call.name,
             tool_input=job.call.input,
             command=job.action.command,
-            path=job.action.path,
+            path=job.action.path or job.action.searched,
             request=job.request,
             is_error=job.is_error,
             keep_fields=job.keep_fields() if may_omit else frozenset(),

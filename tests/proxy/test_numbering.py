@@ -1,0 +1,96 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from headroom.proxy import gutter
+from tests.proxy.rebuild import Conversation, content, numbered, rebuilt, source_code
+
+GUTTERS = [
+    ("Read", {"file_path": "a.py"}, "{}\t"),
+    ("Read", {"file_path": "a.py"}, "{:6}→"),
+    ("read", {"filePath": "a.py"}, "{}: "),
+    ("read", {"filePath": "a.py"}, "{:05}| "),
+    ("view", {"path": "a.py"}, "{}. "),
+    ("Bash", {"command": "cat -n a.py"}, "{:6}\t"),
+    ("exec_command", {"cmd": "nl -ba a.py | sed -n '40,139p'"}, "{:6}\t"),
+    ("Bash", {"command": "grep -n '' a.py"}, "{}:"),
+]
+
+
+def count_from_marks(view):
+    numbers, number = {}, 0
+    for line in view.split("\n")[:-1]:
+        if mark := re.fullmatch(r"<<L(\d+)>>", line):
+            number = int(mark[1])
+        else:
+            numbers[number] = line
+            number += 1
+    return numbers
+
+
+@pytest.mark.parametrize("ending", ["", "\r"])
+@pytest.mark.parametrize(("tool", "arguments", "form"), GUTTERS)
+def test_source_stays_exact_and_each_line_keeps_its_number(tool, arguments, form, ending):
+    lines = [line + ending for line in source_code(100)]
+    shown = Conversation().call(tool, arguments, numbered(lines, 40, form))
+    assert count_from_marks(shown.text) == dict(enumerate(lines, 40))
+    assert (shown.decision.interceptors, shown.decision.omits) == (("line-numbers",), False)
+
+
+def test_marks_are_near_each_other_and_follow_blank_lines():
+    lines = Conversation().read("a.py", source_code(200)).text.split("\n")
+    marks = [index for index, line in enumerate(lines) if line.startswith("<<L")]
+    assert all(12 < after - before <= 26 and not lines[after - 1] for before, after in zip(marks, marks[1:]))
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "form"),
+    [
+        ("Bash", {"command": "cat steps.md"}, "{}. "),
+        ("Bash", {"command": "cat ids.py"}, "{}\t"),
+        ("read", {"path": "a.py"}, "{}\t"),
+    ],
+)
+def test_numbers_that_belong_to_the_file_stay(tool, arguments, form):
+    assert Conversation().call(tool, arguments, numbered(source_code(60), 1, form)).decision.text is None
+
+
+@pytest.mark.parametrize("around", [[], ["# Steps", *source_code(9)]])
+def test_numbered_list_in_a_file_read_without_a_gutter_stays(around):
+    steps = numbered([f"Turn valve {n} to the left." for n in range(60)], 1, "{}. ")
+    assert Conversation().call("view", {"path": "a.md"}, "\n".join([*around, steps])).decision.text is None
+
+
+def test_range_shows_where_numbered_lines_end():
+    shown = Conversation().run("nl -ba a.py; make", numbered(source_code(40)) + "\nmake: nothing to be done")
+    assert re.findall(r"<<L.*>>", shown.text)[-1] == "<<L19-40>>"
+
+
+def test_without_retrieval_the_view_explains_itself_and_has_no_marker():
+    conversation = Conversation()
+    conversation.history.can_retrieve = False
+    shown = conversation.read("a.py", source_code(100))
+    assert shown.decision.hash is None and "<<ccr:" not in shown.text
+    assert "numbers the next line" in shown.text.split("\n")[0]
+
+
+def test_file_that_holds_marks_like_ours_keeps_its_numbers():
+    assert Conversation().read("a.md", [*source_code(60), "<<L7>>"]).decision.text is None
+
+
+def test_line_numbers_of_a_text_with_notes():
+    assert gutter.line_numbers("note\n9\ta\n10\tb\n11\nend") == [None, 9, 10, 11, None]
+    assert gutter.strip("9\ta\n10\t\tb") == ("a\n\tb", 9)
+
+
+LINES = st.sampled_from(["", "}", "\tcall(x)", "12\tlike a gutter", "<<EOF>>", "cout << a >> b", "+ sum", "größe 雪\r"])
+
+
+@given(st.lists(st.tuples(st.integers(1, 900), st.lists(LINES, min_size=4, max_size=60), st.booleans()), max_size=3))
+def test_numbers_and_text_can_be_rebuilt(blocks):
+    text = "\n".join(numbered(lines, first) + "\n--- other output" * parted for first, lines, parted in blocks)
+    conversation = Conversation()
+    shown = conversation.run("nl -ba a.py b.py", text)
+    assert rebuilt(shown, conversation.history) == content(shown)
