@@ -64,18 +64,3 @@ def whole(lines: Sequence[str], separators: Collection[str] = SEPARATORS) -> Run
         if run := _run_at(lines, start, separators):
             return run if len(lines) - len(run.texts) <= min(_NOTES, len(run.texts)) else None
     return None
-
-
-def line_numbers(text: str) -> list[int | None]:
-    """For each line of `text.split("\\n")`, the number that it carries, or None."""
-    lines = text.split("\n")
-    numbers: list[int | None] = [None] * len(lines)
-    for run in runs(lines):
-        numbers[run.start : run.end] = range(run.number, run.number + len(run.texts))
-    return numbers
-
-
-def strip(text: str) -> tuple[str, int | None]:
-    """A numbered file without its gutter, and the number of its first line. Other text comes back with None."""
-    run = whole(text.split("\n"))
-    return ("\n".join(run.texts), run.number) if run else (text, None)

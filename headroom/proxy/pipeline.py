@@ -107,7 +107,7 @@ class Pipeline:
                 continue
             table = rows.read(part.body, action.gutters)
             text = sources.Text(table, path=action.path, escaped=part.escaped)
-            found = references.find(text, sources.Visible(history, call), ":" in action.gutters) if refers else []
+            found = references.find(text, action, sources.Visible(history, call)) if refers else []
             lines, thinned = _lay_out(table, found, thins and bool(action.gutters))
             if thinned and not history.can_retrieve:
                 lines.insert(0, numbering_legend())

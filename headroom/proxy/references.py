@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate, compress, count, groupby
 
 from headroom.proxy import sources
+from headroom.proxy.clients import Action
 from headroom.proxy.rows import Rows
 from headroom.proxy.sources import Source, Text, Visible
 from headroom.transforms.compression_summary import line_range, reference
@@ -19,6 +20,7 @@ _LEAST_CHARS = 90  # a shorter run costs about what its reference would
 _LEAST_CHARS_OF_OTHER_CODE = 130  # code that merely equals other code is easier to read in place
 _ANCHOR_CHARS = 8
 _ANCHOR_REACH = 6  # lines
+_LONGEST_VERDICT = 300  # characters
 _EASY_TO_COUNT = 8  # lines
 _EFFORT, _FAILED_ATTEMPT = 1_500, 5  # attempts for one text, each of which may scan a source
 _FEWEST_HITS, _MOST_HITS = 3, 60
@@ -44,13 +46,21 @@ class _Repeat:
     position: int
 
 
-def find(text: Text, visible: Visible, searched: bool) -> list[Reference]:
-    """`searched` says that the text may hold numbered search hits."""
-    found = list(_Finder(text.rows, sources.index(text), visible).find())
-    if searched:
+def find(text: Text, action: Action, visible: Visible) -> list[Reference]:
+    ends_in_verdict = action.role not in ("read", "search") and not action.path
+    found = list(_Finder(text.rows, sources.index(text), visible, _last_row(text.rows, ends_in_verdict)).find())
+    if ":" in action.gutters:
         covered = {row for each in found for row in range(each.start - 1, each.end + 1)}  # anchors too
         found += _hits_in_files_read(text, covered, visible)
     return sorted(found, key=lambda each: each.start)
+
+
+def _last_row(rows: Rows, ends_in_verdict: bool) -> int:
+    """Where references must end. A command's last words stay in place, even if they are the same as before."""
+    end = len(rows.lines) - (not rows.lines[-1])  # what follows a final line break is no line
+    last = next((row for row in reversed(range(end)) if rows.lines[row].strip()), 0)
+    is_prose = not (rows.numbers[last] or rows.signs[last]) and len(rows.lines[last]) <= _LONGEST_VERDICT
+    return last if ends_in_verdict and is_prose else end
 
 
 def _hits_in_files_read(text: Text, covered: set[int], visible: Visible) -> Iterator[Reference]:
@@ -84,8 +94,8 @@ def _hits_in_files_read(text: Text, covered: set[int], visible: Visible) -> Iter
 class _Finder:
     """References for one text. `own` is that text as a source, since it may repeat itself."""
 
-    def __init__(self, rows: Rows, own: Source, visible: Visible) -> None:
-        self._rows, self._own, self._visible = rows, own, visible
+    def __init__(self, rows: Rows, own: Source, visible: Visible, last: int) -> None:
+        self._rows, self._own, self._visible, self._last = rows, own, visible, last
         self._hashes = own.hashes.tolist()
         self._offsets = list(accumulate((len(text.strip()) + 1 for text in rows.texts), initial=0))
         self._attempts = 0
@@ -129,10 +139,9 @@ class _Finder:
         numbers, signs, hashes = self._rows.numbers, self._rows.signs, self._hashes
         number, step = numbers[start], bool(numbers[start])
         one_sign = copied_signs = True
-        last = len(hashes) - (not self._rows.lines[-1])  # what follows a final line break is no line
         end = start
         for there in range(position, start if source is self._own else len(source.hashes)):
-            if end == last or hashes[end] != source.hashes[there] or hashes[end] == sources.UNSEEN:
+            if end >= self._last or hashes[end] != source.hashes[there] or hashes[end] == sources.UNSEEN:
                 break
             one_sign = one_sign and signs[end] == signs[start]
             copied_signs = copied_signs and signs[end] == source.signs[there]
@@ -150,7 +159,7 @@ class _Finder:
         return found
 
     def _pays(self, source: Source, start: int, end: int) -> bool:
-        other_code = self._own.file and (source is self._own or source.file not in ("", self._own.file))
+        other_code = self._own.file and (source is self._own or source.file != self._own.file)
         return self._chars(start, end) >= (_LEAST_CHARS_OF_OTHER_CODE if other_code else _LEAST_CHARS)
 
     def _by_number(self, repeat: _Repeat) -> Reference | None:
@@ -178,7 +187,8 @@ class _Finder:
     def _by_anchor(self, repeat: _Repeat) -> Reference | None:
         """The first line stays, for the model to find the place by, and so does the last line of a long run."""
         source, length = repeat.source, repeat.end - repeat.start
-        end = repeat.end if length <= _EASY_TO_COUNT or repeat.position + length >= source.length else repeat.end - 1
+        end_is_plain = length <= _EASY_TO_COUNT or repeat.position + length >= source.length - 1
+        end = repeat.end if end_is_plain else repeat.end - 1
         for anchor in range(repeat.start, min(end, repeat.start + _ANCHOR_REACH)):
             if not self._pays(source, anchor + 1, end):
                 break

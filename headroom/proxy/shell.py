@@ -19,6 +19,7 @@ _PRINTERS = frozenset({"cat", "nl", "sed", "head", "tail", "bat", "type", "less"
 _WHOLE_PRINTERS = _PRINTERS - {"sed", "head", "tail"}
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "ack"})
 _SILENT = frozenset({"cd", "set", "export", "true", "pushd", "popd", "source"})
+_CHORES = frozenset({"echo", "printf", "mkdir", "rm", "cp", "mv", "chmod", "touch", "sleep", "for", "if"})
 _PREFIXES = frozenset({"sudo", "time", "env", "command", "do", "then", "else", "xargs", "{"})
 _NUMBER_FLAG = re.compile(r"-[a-zA-Z]*n[a-zA-Z]*\d*|--line-number|--number")
 _LONGEST_COMMAND = 20_000
@@ -49,7 +50,7 @@ def _parse(command: str) -> Script:
     stages = [stage for pipeline in pipelines for stage in pipeline]
     printed = [_printed(pipeline) for pipeline in pipelines]
     programs = {stage[0] for stage in stages}
-    first = next((pipeline[0] for pipeline in pipelines if pipeline[0][0] not in ("echo", "printf")), stages[0])
+    first = next((pipeline[0] for pipeline in pipelines if _has_a_say(pipeline[0])), stages[0])
     return Script(
         program=" ".join([first[0], *(word for word in first[1:2] if word.isalpha() and first[0] not in _SEARCHERS)]),
         reads=tuple(dict.fromkeys(path for paths in printed for path in paths)),
@@ -65,6 +66,10 @@ def _parse(command: str) -> Script:
             if not paths
         ),
     )
+
+
+def _has_a_say(stage: list[str]) -> bool:
+    return stage[0] not in _CHORES and stage[:2] != ["git", "add"] and ">" not in stage
 
 
 def one_file(path: str) -> str:

@@ -24,6 +24,7 @@ _CACHE_BYTES = 24_000_000
 _BYTES_PER_LINE, _BYTES_PER_SOURCE = 21, 900
 _NEWEST_LINES = 150_000
 _ARGUMENT_DEPTH = 4
+_HASH_DIGITS = 4
 _ORDINALS = ("first", "second", "third", "fourth")
 
 
@@ -126,8 +127,10 @@ class Visible:
         place = calls.index(id(entry.result.call))
         if place == len(calls) - 1:
             return f"previous {source.label}"
-        if entry.decision.hash and not (place == 0 and self._complete):
-            return f"{source.label} marked {entry.decision.hash[:4]}"
+        marks = [(each.decision.hash or "")[:_HASH_DIGITS] for _, each in results]
+        mark = (entry.decision.hash or "")[:_HASH_DIGITS]
+        if mark and marks.count(mark) == 1 and not (place == 0 and self._complete):
+            return f"{source.label} marked {mark}"
         return f"{_ORDINALS[place]} {source.label}" if place < len(_ORDINALS) and self._complete else ""
 
 

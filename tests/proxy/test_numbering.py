@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -42,7 +43,7 @@ def test_source_stays_exact_and_each_line_keeps_its_number(tool, arguments, form
 def test_marks_are_near_each_other_and_follow_blank_lines():
     lines = Conversation().read("a.py", source_code(200)).text.split("\n")
     marks = [index for index, line in enumerate(lines) if line.startswith("<<L")]
-    assert all(12 < after - before <= 26 and not lines[after - 1] for before, after in zip(marks, marks[1:]))
+    assert all(12 < after - before <= 26 and not lines[after - 1] for before, after in pairwise(marks))
 
 
 @pytest.mark.parametrize(
@@ -81,8 +82,7 @@ def test_file_that_holds_marks_like_ours_keeps_its_numbers():
 
 
 def test_line_numbers_of_a_text_with_notes():
-    assert gutter.line_numbers("note\n9\ta\n10\tb\n11\nend") == [None, 9, 10, 11, None]
-    assert gutter.strip("9\ta\n10\t\tb") == ("a\n\tb", 9)
+    assert gutter.whole(["note", "9\ta", "10\t\tb", "11", "end"]) == gutter.Run(1, 9, "\t", ["a", "\tb", ""])
 
 
 LINES = st.sampled_from(["", "}", "\tcall(x)", "12\tlike a gutter", "<<EOF>>", "cout << a >> b", "+ sum", "größe 雪\r"])

@@ -82,7 +82,7 @@ def test_references_and_thinning_have_their_own_switches():
 
 
 def test_unknown_interceptor_is_named_with_the_nearest():
-    with pytest.raises(ConfigError, match="'referenses'.*'references'"):
+    with pytest.raises(ConfigError, match=r"'referenses'.*'references'"):
         Conversation(disabled_interceptors=["referenses"])
 
 

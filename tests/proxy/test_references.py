@@ -50,8 +50,17 @@ def test_repeated_test_run_keeps_its_new_verdict(conversation):
     report = [f"checked module {name} against its golden output" for name in "abcdefghijkl"]
     conversation.run("make check", "\n".join([*report, "1 failed"]))
     shown = conversation.run("make check", "\n".join([*report, "0 failed"]))
-    assert marks(shown) == ["<<10 lines same as in earlier make check output>>"]
+    assert marks(shown) == ["<<11 lines same as in earlier make check output>>"]
     assert "0 failed" in shown.text
+
+
+def test_verdict_stays_in_place_even_if_it_is_the_same(conversation):
+    report = "\n".join(
+        [*(f"checked module {name} against its golden output" for name in "abcdefghijkl"), "1 failed", ""]
+    )
+    conversation.run("mkdir -p out && make check", report)
+    lines = conversation.run("make check -k", report).text.split("\n")
+    assert lines[1:3] == ["<<11 lines same as in earlier make check output>>", "1 failed"]
 
 
 def test_hits_in_a_file_already_read_keep_their_numbers(conversation):
