@@ -36,7 +36,7 @@ _GEMINI_OUTPUT = "Output: "
 _WRAPPER = re.compile(r'\{\s{0,20}(?:"\w{1,40}": ?(?:"[^"\\\n]{0,200}"|[\w.+-]{1,40}),\s{0,20}){0,12}"output": ?(?=")')
 _WRAPPER_FIELD = re.compile(r'"(?:chunk_id|exit_code|wall_time_seconds)"')
 _WRAPPER_REACH = 400
-_LONGEST_WRAPPED = 2_000_000
+_LONGEST_WRAPPED, _MOST_WRAPPERS = 2_000_000, 64
 _FAILURE = re.compile(r'(?i)(?:exit[ _]code|exited with code)"?:? ?-?[1-9]')
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -68,7 +68,9 @@ def unwrap_each(text: str) -> list[Envelope]:
     plain = _plain(text)
     found: list[Envelope] = []
     done = position = 0
-    while len(text) <= _LONGEST_WRAPPED and (opening := _WRAPPER.search(text, position)):
+    while (
+        len(text) <= _LONGEST_WRAPPED and len(found) < _MOST_WRAPPERS and (opening := _WRAPPER.search(text, position))
+    ):
         position = opening.end()
         try:
             body, end = _DECODER.raw_decode(text, position)
