@@ -132,4 +132,5 @@ def _records(path: Path) -> Iterator[Record]:
 def _parse(entry: dict[str, Any]) -> Record:
     known = {name: _PLAIN[name](value) if name in _PLAIN else value for name, value in entry.items() if name in _BLANK}
     rows = {name: [kind(*row) for row in entry.get(name, ())] for name, kind in _ROWS.items()}
-    return Record(**(_BLANK | known | rows | {"time": float(entry["time"])}))
+    values: dict[str, Any] = _BLANK | known | rows | {"time": float(entry["time"])}
+    return Record(**values)

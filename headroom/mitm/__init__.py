@@ -6,6 +6,7 @@ def addons() -> list[object]:
     from headroom.mitm.journal import Journal
     from headroom.mitm.log import Log
     from headroom.mitm.routing import Routing
+    from headroom.mitm.view import Marks
 
-    routing, journal = Routing(), Journal()
-    return [routing, Headroom(routing, [Log(), journal]), journal]
+    routing, marks, journal = Routing(), Marks(), Journal()
+    return [routing, Headroom(routing, [Log(), marks, journal]), marks, journal]

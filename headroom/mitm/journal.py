@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _BACKLOG = 64  # each record that waits holds its conversation in memory
 _NAME_CHARS = 100
+_RESET = "the store cannot be read"
 _CLIENTS = {
     "claude-cli": "Claude Code",
     "opencode": "opencode",
@@ -67,7 +68,9 @@ class Journal:
         self._warned = False
 
     def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
-        self._begin(flow, _Draft(Record(left_alone=True, reason=reason, model=model_of(flow.request, {}))))
+        record = Record(left_alone=True, reason=reason, edited=reason.startswith(_RESET))
+        record.model = model_of(flow.request, {})
+        self._begin(flow, _Draft(record))
 
     def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
         wire = conversation.wire
@@ -83,8 +86,10 @@ class Journal:
 
     def finished(self, relay: Relay) -> None:
         if draft := self._drafts.get(relay.flow.id):
-            record, rounds = draft.record, relay.rounds
-            record.model = record.model or model_of(relay.flow.request, relay.conversation.request)
+            record, rounds, wire = draft.record, relay.rounds, relay.conversation.wire
+            record.model = record.model or model_of(relay.flow.request, rounds.request)
+            if record.left_alone and record.edited:
+                record.newest = measure.size_of(measure.newest_items(wire, wire.items(rounds.request)))
             record.rounds = [measure.billed(each.usage) for each in rounds.past]
             record.retrieved = [answer.hash for answer in rounds.answers if answer.hash]
 

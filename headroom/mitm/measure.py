@@ -24,10 +24,6 @@ def billed(usage: Usage) -> Billed:
     return Billed(**{name: value for name, value in vars(usage).items() if isinstance(value, int)})
 
 
-def interceptor_of(shown: Shown) -> str:
-    return " + ".join(shown.decision.interceptors)
-
-
 def cuts(old: Iterable[Shown], new: Iterable[Shown]) -> list[Cut]:
     removed: dict[tuple[str, tuple[str, ...]], list[int]] = {}
     for age, results in enumerate((old, new)):
@@ -44,7 +40,7 @@ def shortened(results: Iterable[Shown]) -> list[Shortened]:
             each.key[:16],
             each.decision.hash or "",
             each.result.call.name,
-            interceptor_of(each),
+            " + ".join(each.decision.interceptors),
             each.decision.tokens_before,
             each.decision.tokens_after,
         )

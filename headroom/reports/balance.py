@@ -25,7 +25,9 @@ def balance(record: Record, rates: Sequence[Rates]) -> Balance:
     new_price = rate.for_new_text(first)
     history = max(0, first.prompt - record.newest)
     missed = max(0, history - first.cache_read)
-    if record.edited:  # without us the history might have come from the cache, so assume that it would have
+    # A provider that charges for writes caches only when asked to. The others may always have cached.
+    spoiled = record.edited and (first.cache_write > 0 or rate.cache_write == rate.input)
+    if spoiled:  # without us the history might have come from the cache, so assume that it would have
         old_price, misses = rate.cache_read, missed * (new_price - rate.cache_read)
     elif first.cache_read:
         old_price, misses = rate.cache_read + (new_price - rate.cache_read) * missed / max(1, history), 0.0
@@ -36,7 +38,7 @@ def balance(record: Record, rates: Sequence[Rates]) -> Balance:
     ordinary = rate.of_prompt(first) + rates[-1].output * record.rounds[-1].output
     billed = sum(each.of_prompt(usage) + each.output * usage.output for each, usage in rounds)
     costs = {
-        DEFINITION: record.definition * (rate.cache_read if first.cache_read or record.edited else new_price),
+        DEFINITION: record.definition * (rate.cache_read if first.cache_read or spoiled else new_price),
         ROUNDS: billed - ordinary + record.owed * new_price,
         CARRIED: record.carried * old_price,
         MISSES: misses,

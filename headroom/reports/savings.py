@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from headroom.cache.journal import Cut, Record, Shortened
+from headroom.mitm.comparison import one_line
 from headroom.reports import prices, words
 from headroom.reports.balance import COSTS, Balance, balance
 
@@ -151,7 +152,7 @@ def summary(records: Iterable[Record]) -> str:
     if not total.tokens.removed and not total.results:
         reasons = savings.left_alone or savings.saved_nothing
         why = f", since {reasons.most_common(1)[0][0]}" if reasons else ""
-        return words.printable(f"Headroom shortened nothing in {requests}{why}.")
+        return one_line(f"Headroom shortened nothing in {requests}{why}.")
     done = f"Headroom shortened {words.counted(total.results, 'result')} in {requests}"
     if not total.tokens.billed:
         return f"{done}. The provider reported no usage, so the saving is unknown."
@@ -161,11 +162,14 @@ def summary(records: Iterable[Record]) -> str:
 def verdict(savings: Savings) -> str:
     """Such as "saved about $1.20 (12.0% of the bill)"."""
     account = savings.total.dollars or savings.total.tokens
+    if not account.billed and not account.removed:
+        return "has no usage figures to work out a saving from"
     size = abs(account.net)
     amount = words.money(size) if savings.total.dollars else f"{words.number(size)} tokens"
     whole = "the bill" if savings.total.dollars else "all tokens"
     share = f" ({words.percent(abs(account.share))} of {whole})" if account.share is not None else ""
-    return f"saved about {amount}{share}" if account.net >= 0 else f"cost about {amount} more than it saved{share}"
+    would = "would have " * savings.replayed
+    return f"{would}saved about {amount}{share}" if account.net >= 0 else f"{would}cost about {amount} extra{share}"
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -1,9 +1,5 @@
 """How reports spell their figures."""
 
-from headroom.mitm.comparison import printable
-
-__all__ = ["counted", "money", "number", "percent", "printable"]
-
 NO_FIGURE = "n/a"
 
 
@@ -11,7 +7,9 @@ def number(value: float) -> str:
     return f"{round(value):,}"
 
 
-def money(dollars: float) -> str:
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return NO_FIGURE
     size = round(abs(dollars), 4)
     return f"{'-' * (dollars < 0 < size)}${size:,.{4 if 0 < size < 0.1 else 2}f}"
 

@@ -1,0 +1,30 @@
+"""`headroom show`: an original against what the model was sent."""
+
+import re
+
+import click
+
+from headroom.config import HeadroomConfig
+from headroom.mitm.comparison import Archive
+
+_HASH = re.compile(r"(?:<<ccr:)?([0-9a-f]{16})(?:>>)?")
+_STYLES = {"+": "green", "-": "red"}
+
+
+@click.command("show")
+@click.argument("name", metavar="HASH")
+@click.option("--user", default="", help="The proxy user whose result it is, under proxy authentication.")
+def command(name: str, user: str) -> None:
+    """Compare an original with what was sent.
+
+    HASH is the 16 digits of a <<ccr:HASH>> marker. Control characters are spelled out; for the exact
+    original, use `headroom retrieve`.
+    """
+    if not (given := _HASH.fullmatch(name.strip().lower())):
+        raise click.BadParameter(f"{name!r} is not the 16 hex digits of a <<ccr:HASH>> marker.", param_hint="HASH")
+    if (comparison := Archive(HeadroomConfig.load(), user).comparison(given[1])) is None:
+        raise click.ClickException(
+            f"Nothing is stored under {given[1]}. It may have expired, been purged, or be in another HEADROOM_HOME."
+        )
+    lines = (click.style(line, _STYLES.get(line[:1]), bold=line[:1].isalpha()) for line in comparison.lines())
+    click.echo("\n".join([click.style(comparison.title, bold=True), "", *lines]))

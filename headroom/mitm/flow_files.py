@@ -1,0 +1,81 @@
+"""Reads requests to models, and their replies, from flows that have ended."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mitmproxy import exceptions, http, io
+
+from headroom import jsontext, providers
+from headroom.jsontext import Json
+from headroom.mitm import bodies
+from headroom.mitm.journal import client_of, model_of
+from headroom.providers import sse
+from headroom.providers.base import Part, Round, Wire, objects
+
+UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    time: float
+    client: str
+    host: str
+    model: str
+    wire: Wire
+    request: Json
+    reply: Round
+
+
+class _HidesNothing:
+    tool_name = ""
+
+    def holds(self, name: str) -> bool:
+        return False
+
+    def hides(self, call: Part) -> bool:
+        return False
+
+
+def wire_of(flow: http.HTTPFlow) -> Wire | None:
+    """None unless a model has answered this flow."""
+    endpoint = providers.endpoint_of(flow.request.path)
+    answered = flow.request.method == "POST" and flow.response and flow.response.status_code == 200
+    return endpoint.wire if endpoint and endpoint.replies and answered else None
+
+
+def reply_of(wire: Wire, response: http.Response) -> Round:
+    """Empty where the body was not kept. Raises one of UNREADABLE."""
+    splice, body = wire.splice(_HidesNothing()), response.content or b""
+    if body.lstrip().startswith(b"{"):
+        splice.feed_whole(jsontext.loads(body))
+        return splice.round
+    if body.lstrip().startswith(b"["):  # a Gemini stream that is one JSON array
+        body = b"".join(map(sse.data, objects(jsontext.loads(body))))
+    parser = sse.Parser()
+    for event in [*parser.feed(body), *parser.end()]:
+        list(splice.feed(event))
+    list(splice.end_round())
+    return splice.round
+
+
+def read(path: Path) -> Iterator[Exchange | None]:
+    """None stands for a flow that cannot be read, or for the rest of a file that breaks off."""
+    with path.open("rb") as file:
+        try:
+            for flow in io.FlowReader(file).stream():
+                if isinstance(flow, http.HTTPFlow) and (wire := wire_of(flow)):
+                    yield _exchange(flow, wire)
+        except (exceptions.FlowReadException, MemoryError, OverflowError, *UNREADABLE):  # a damaged length is huge
+            yield None
+
+
+def _exchange(flow: http.HTTPFlow, wire: Wire) -> Exchange | None:
+    request = flow.request
+    assert flow.response
+    try:
+        body, reply = bodies.read_json(request)[0], reply_of(wire, flow.response)
+    except UNREADABLE:
+        return None
+    names = client_of(request), request.pretty_host, model_of(request, body)
+    return Exchange(request.timestamp_start, *names, wire, body, reply)

@@ -1,0 +1,146 @@
+"""What mitmweb shows: a mark on each flow with shortened results, and the Headroom contentview."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from mitmproxy import addonmanager, contentviews, ctx, http
+
+from headroom import jsontext, providers
+from headroom.cache.tables import StoreError
+from headroom.ccr.conversation import Conversation
+from headroom.config import ConfigError
+from headroom.jsontext import Json
+from headroom.mitm import bodies, flow_files, measure, options
+from headroom.mitm.comparison import Archive, Comparison, one_line, printable
+from headroom.mitm.relay import PARENT, Relay
+from headroom.providers.base import Part, read_steps
+
+MARK = ":scissors:"
+# In a flow's metadata. mitmproxy cannot save a lone surrogate, so texts are JSON, as bytes.
+RESULTS = "headroom_results"  # each shortened result's key, tool, interceptor, hash and sizes
+TEXTS = "headroom_texts"  # by key, for the new results alone: the original and what was sent
+_RULE = "=" * 72
+
+
+class Marks:
+    """A listener, and an addon."""
+
+    name = "headroom-view"
+
+    def load(self, loader: addonmanager.Loader) -> None:
+        contentviews.add(HeadroomContentview)
+
+    def running(self) -> None:
+        if "web_columns" in ctx.options and not ctx.options.has_changed("web_columns"):
+            ctx.options.update(web_columns=[*ctx.options.web_columns, "comment"])
+
+    def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
+        """Its comment says it all."""
+
+    def finished(self, relay: Relay) -> None:
+        """The relay has put the reply in the flow."""
+
+    def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
+        shortened = [each for each in conversation.shown if each.decision.text is not None]
+        if not shortened:
+            return
+        flow.marked = flow.marked or MARK
+        if _flow_list() is None and not getattr(ctx.options, "save_stream_file", None):
+            return  # nobody can ever look at this flow
+        wire = conversation.wire
+        _, new = measure.old_and_new(conversation, measure.newest_items(wire, wire.items(conversation.request)))
+        rows = [(each.key, *row[1:]) for each, row in zip(shortened, measure.shortened(shortened), strict=True)]
+        flow.metadata[RESULTS] = jsontext.encode(rows)
+        flow.metadata[TEXTS] = {
+            each.key: jsontext.encode([each.result.text, each.text])
+            for each in (*conversation.fresh, *new)
+            if each.decision.text is not None
+        }
+
+
+class HeadroomContentview(contentviews.Contentview):
+    def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:
+        flow = metadata.flow
+        if not isinstance(flow, http.HTTPFlow):
+            return -1
+        if metadata.http_message is flow.request:
+            return 2 if RESULTS in flow.metadata or PARENT in flow.metadata else -1
+        return 2 if metadata.content_type == "text/event-stream" and flow_files.wire_of(flow) else -1
+
+    def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
+        flow = metadata.flow
+        if not isinstance(flow, http.HTTPFlow):
+            return "This is no request to a model."
+        if metadata.http_message is not flow.request:
+            return "\n".join(_reply(flow, data))
+        return "\n".join(_hidden_round(flow) if PARENT in flow.metadata else _results(flow))
+
+
+def _flow_list() -> Any:
+    """The addon that holds the flows of mitmweb and of the console. mitmdump has none."""
+    return ctx.master.addons.get("view")
+
+
+def _results(flow: http.HTTPFlow) -> Iterator[str]:
+    rows = jsontext.loads(flow.metadata.get(RESULTS, b"[]"))[::-1]
+    yield one_line(flow.comment) or "Headroom shortened nothing in this request."
+    new, texts = flow.metadata.get(TEXTS, {}), _texts(flow, {key: hash_ for key, hash_, *_ in rows})
+    comparisons = [
+        (key in new, Comparison(tool, interceptor, hash_, before, after, *texts.get(key, ())))
+        for key, hash_, tool, interceptor, before, after in rows
+    ]
+    titles = [f"{n}. {each.title}{' (new)' * is_new}" for n, (is_new, each) in enumerate(comparisons, start=1)]
+    if len(titles) > 1:
+        yield from ("", "Shortened results, newest first:", *titles)
+    for title, (_, comparison) in zip(titles, comparisons, strict=True):
+        yield from ("", _RULE, title, _RULE, *comparison.lines())
+
+
+def _texts(flow: http.HTTPFlow, hashes: dict[str, str]) -> Json:
+    """From the flow in which each result was new, or else from the store."""
+    listed = _flow_list()
+    flows = [flow, *(listed._store.values() if listed is not None else ())]  # iterating it would obey the filter
+    kept = {key: texts for each in flows for key, texts in each.metadata.get(TEXTS, {}).items()}
+    found = {key: jsontext.loads(kept[key]) for key in hashes if key in kept}
+    if missing := hashes.keys() - found.keys():
+        with contextlib.suppress(ConfigError, StoreError):  # the view then says that the text cannot be had
+            archive = Archive(options.load(), flow.metadata.get("proxyauth", ("",))[0])
+            for key in missing:
+                found[key] = archive.original(hashes[key]), archive.sent(key)
+    return found
+
+
+def _hidden_round(flow: http.HTTPFlow) -> Iterator[str]:
+    yield f"A hidden round of flow {one_line(str(flow.metadata[PARENT]))}. The client saw none of this."
+    if endpoint := providers.endpoint_of(flow.request.path):
+        wire = endpoint.wire
+        for step in read_steps(wire, measure.newest_items(wire, wire.items(bodies.read_json(flow.request)[0]))):
+            for call in (part for part in step.parts if part.kind == "call"):
+                yield from _part(call)
+            for output in step.outputs:
+                yield from _section("Headroom answered", output.text)
+
+
+def _reply(flow: http.HTTPFlow, data: bytes) -> Iterator[str]:
+    if (wire := flow_files.wire_of(flow)) and flow.response:
+        reply = flow_files.reply_of(wire, flow.response)
+        usage = reply.usage
+        yield (
+            f"Tokens: {usage.input:,} input, {usage.cache_read:,} read from the cache, "
+            f"{usage.cache_write:,} written to it, {usage.output:,} output"
+        )
+        if text := "".join(part.text for part in reply.parts if part.kind == "text"):
+            yield from _section("The model said", text)
+        for call in (part for part in reply.parts if part.kind == "call"):
+            yield from _part(call)
+    yield from _section("As received", data.decode(errors="replace").replace("\r\n", "\n"))
+
+
+def _part(call: Part) -> Iterator[str]:
+    return _section(f"The model called {one_line(call.name)}", jsontext.dumps(call.input))
+
+
+def _section(heading: str, text: str) -> Iterator[str]:
+    yield from ("", heading)
+    yield from (f"  {line}" for line in printable(text).split("\n"))
