@@ -47,7 +47,7 @@ def answer(original: str, hash_: str, query: str = "", lines: str = "") -> str:
     query = query.strip()
     if not wanted and not query:
         return _page(original, page, hash_, "")
-    whole = _numbered(envelopes.unwrap(original).body)
+    whole = _numbered(_output(original))
     part = whole.between(*_parse_range(wanted)) if wanted else whole
     if not part.lines:
         raise BadRequest(f"The original has {whole.extent}, and nothing at {wanted}. Send lines within that range.")
@@ -55,6 +55,12 @@ def answer(original: str, hash_: str, query: str = "", lines: str = "") -> str:
         return _matches(part, query, hash_, bool(wanted))
     title = note(f"{part.extent} of {whole.numbers[-1]}")
     return f"{title}\n{_page('\n'.join(part.lines), page, hash_, f'{part.numbers[0]}-{part.numbers[-1]} ')}"
+
+
+def _output(original: str) -> str:
+    """What the tool printed. Several wrapped outputs follow one another."""
+    bodies = [part.body for part in envelopes.unwrap_each(original)]
+    return "\n".join(body.removesuffix("\n") for body in bodies if body) + "\n"
 
 
 def _split_page(lines: str) -> tuple[str, int]:

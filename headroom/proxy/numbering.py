@@ -46,5 +46,7 @@ def _marked(rows: Rows, start: int, end: int, ends_plainly: bool) -> Iterator[st
 def _next_mark(texts: list[str], start: int, end: int) -> int:
     if end - start <= _FARTHEST:
         return end
-    after_blank = (i for i in range(start + _FARTHEST, start + _NEAREST - 1, -1) if not texts[i - 1].strip())
-    return next(after_blank, start + _FARTHEST)
+    # Code is least often copied across a top-level boundary: a blank line, and then the least indented one.
+    places = range(start + _FARTHEST, start + _NEAREST - 1, -1)
+    after_blank = [i for i in places if not texts[i - 1].strip() and texts[i].strip()]
+    return min(after_blank, key=lambda i: len(texts[i]) - len(texts[i].lstrip()), default=places[0])

@@ -94,3 +94,10 @@ def test_numbers_and_text_can_be_rebuilt(blocks):
     conversation = Conversation()
     shown = conversation.run("nl -ba a.py b.py", text)
     assert rebuilt(shown, conversation.history) == content(shown)
+
+
+def test_marks_stand_between_functions_and_not_inside_one():
+    body = source_code(5)
+    lines = [line for n in range(12) for line in (f"def step_{n}():", *body, "", *body, "")]
+    view = Conversation(disabled_interceptors=["references"]).read("a.py", lines).text.split("\n")
+    assert all(after.startswith("def ") for line, after in pairwise(view) if line.startswith("<<L"))
