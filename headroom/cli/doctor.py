@@ -23,7 +23,7 @@ from headroom.cache.tables import ledger_table, originals_table, store_folder
 from headroom.cli import proxy, selftest
 from headroom.cli.agents import AGENTS
 from headroom.cli.output import harmless
-from headroom.cli.wiring import leave_outer_wrap
+from headroom.cli.wiring import claim, leave_outer_wrap
 from headroom.config import HeadroomConfig, home, user_file
 from headroom.mitm import trust
 from headroom.mitm.company import Company, address_of
@@ -40,7 +40,7 @@ class _Fault(Exception):
 
 @contextmanager
 def _fixed_by(fix: str, *more_errors: type[Exception]) -> Iterator[None]:
-    errors = (OSError, ValueError, ImportError, *more_errors)
+    errors: tuple[type[Exception], ...] = (OSError, ValueError, ImportError, *more_errors)
     try:
         yield
     except errors as error:
@@ -148,7 +148,7 @@ def _network() -> str:
 
 def _port(port: int) -> str:
     problem = proxy.port_problem("127.0.0.1", port)
-    if problem and not proxy.claim(port).exists():
+    if problem and not claim(port).exists():
         raise _Fault(problem, "Give `headroom proxy` and `headroom doctor` another --port. `wrap` finds its own.")
     return problem or f"{port} is free for `headroom proxy`"
 
@@ -180,4 +180,4 @@ def _requests() -> str:
         f"{words.counted(count, 'request')} from {client} saved nothing, since {reason}"
         for (client, reason), count in reasons.most_common(10)
     ]
-    return "\n".join([f"in the last {_RECENT_DAYS} days, {savings.summary(records)}", *map(words.printable, lines)])
+    return "\n".join([f"in the last {_RECENT_DAYS} days, {savings.summary(records)}", *lines])

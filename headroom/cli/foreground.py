@@ -23,9 +23,9 @@ def run(command: Sequence[str], environment: Mapping[str, str], on_child_event: 
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     pid = os.posix_spawnp(command[0], list(command), environment, setsigmask=mask, setsigdef=ignored_by_python)
     while True:
-        number, from_terminal = _next_signal()
+        number, already_has_it = _next_signal(pid)
         if number != signal.SIGCHLD:
-            if not from_terminal:
+            if not already_has_it:
                 os.kill(pid, number)
             continue
         changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
@@ -33,8 +33,8 @@ def run(command: Sequence[str], environment: Mapping[str, str], on_child_event: 
             on_child_event()
         elif not os.WIFSTOPPED(status):
             return os.waitstatus_to_exitcode(status)
-        elif _is_foreground_job():  # the shell takes the terminal back only when we stop too
-            _suffer(os.WSTOPSIG(status))
+        elif _is_foreground_job() and signal.SIGCONT not in signal.sigpending():
+            _suffer(os.WSTOPSIG(status))  # the shell takes the terminal back only when we stop too
 
 
 def exit_like(code: int) -> NoReturn:
@@ -45,12 +45,13 @@ def exit_like(code: int) -> NoReturn:
     sys.exit(code if code >= 0 else 128 - code)
 
 
-def _next_signal() -> tuple[int, bool]:
+def _next_signal(pid: int) -> tuple[int, bool]:
+    """The signal, and whether it went to our whole process group: from the terminal, or from the command itself."""
     if sys.platform == "darwin":  # it does not say who sent a signal
         number = signal.sigwait(_AWAITED)
         return number, number in _KEYS and _is_foreground_job()
     info = signal.sigwaitinfo(_AWAITED)
-    return info.si_signo, info.si_signo in _KEYS and info.si_code > 0  # above 0: from the kernel
+    return info.si_signo, info.si_pid == pid or (info.si_signo in _KEYS and info.si_code > 0)  # > 0: the kernel
 
 
 def _is_foreground_job() -> bool:
@@ -62,6 +63,5 @@ def _is_foreground_job() -> bool:
 def _suffer(number: int) -> None:
     with contextlib.suppress(OSError):  # SIGKILL and SIGSTOP have no other action
         signal.signal(number, signal.SIG_DFL)
-    mask = signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
-    signal.raise_signal(number)
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    os.kill(os.getpid(), number)  # while still blocked, so that it merges with one that is waiting
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.pthread_sigmask(signal.SIG_UNBLOCK, [number]))

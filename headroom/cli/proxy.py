@@ -4,13 +4,11 @@ import errno
 import io
 import socket
 import sys
-from pathlib import Path
 
 import click
 
 from headroom.cache.tables import make_private
-from headroom.cli.wiring import leave_outer_wrap
-from headroom.config import home
+from headroom.cli.wiring import claim, leave_outer_wrap
 
 PORT = 8787
 
@@ -28,11 +26,6 @@ def port_problem(host: str, port: int) -> str:
     return ""
 
 
-def claim(port: int) -> Path:
-    """A file that exists while our proxy has that port."""
-    return home() / "ports" / str(port)
-
-
 @click.command("proxy", context_settings={"ignore_unknown_options": True})
 @click.option("-p", "--port", "--listen-port", type=click.IntRange(0, 65535), default=PORT, show_default=True)
 @click.option("--listen-host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -45,7 +38,7 @@ def command(port: int, listen_host: str, web: bool, options: tuple[str, ...]) ->
     """
     leave_outer_wrap()
     if problem := port_problem(listen_host, port):
-        raise click.ClickException(f"{problem} Choose another with --port or --listen-host.")
+        raise click.ClickException(f"{problem} Choose another with --port, or check --listen-host.")
     from headroom.mitm import server
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -2,16 +2,20 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from urllib.parse import SplitResult
 
 from headroom.cli import agents
 from headroom.cli.sidecar import free_ports
-from headroom.config import HeadroomConfig
+from headroom.config import HeadroomConfig, home
 from headroom.mitm import trust
 from headroom.mitm.company import Company, address_of, port_of
+from headroom.mitm.hosts import is_loopback
 
 _UNDO = "_HEADROOM_WRAPPED"  # each variable that a wrap set, with its value then and before
+_SIGNED = re.compile("_(BEDROCK|AWS)_")  # a signature covers the host name
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -23,6 +27,16 @@ def leave_outer_wrap() -> None:
             os.environ.update({} if before is None else {name: before})
 
 
+def claim(port: int) -> Path:
+    """A file that exists while a `headroom proxy` has that port."""
+    return home() / "ports" / str(port)
+
+
+def _is_headroom(url: SplitResult | None) -> bool:
+    """Such a route is kept as it is: two proxies in a row would disagree in the ledger that they share."""
+    return url is not None and is_loopback(url.hostname or "") and claim(port_of(url)).exists()
+
+
 class Wiring:
     def __init__(self, config: HeadroomConfig, agent: agents.Agent | None, environment: Mapping[str, str]) -> None:
         self._agent, self._environment = agent, environment
@@ -32,7 +46,8 @@ class Wiring:
         self._gateways = [*named.values(), *self._in_settings]
         self._hosts = [*config.hosts, *(url.hostname or "" for url in self._gateways if self._is_carried(url))]
         # A gateway that clients reach without HTTPS_PROXY gets a port of ours, which its variable then names.
-        self._moved = {name: url for name, url in named.items() if not self._is_carried(url)}
+        movable = {name: url for name, url in named.items() if not _SIGNED.search(name) and not _is_headroom(url)}
+        self._moved = {name: url for name, url in movable.items() if not self._is_carried(url)}
         targets = {address_of(url) for url in self._moved.values()}
         self._port, *ports = free_ports(1 + len(targets))
         self._ports = dict(zip(targets, ports, strict=True))
@@ -50,7 +65,8 @@ class Wiring:
         exceptions = self._company.exceptions
         direct = "*" if "*" in exceptions else ",".join(dict.fromkeys([*exceptions, *_LOOPBACK]))
         changes = trust.client_variables(self._environment)
-        changes |= dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://127.0.0.1:{self._port}")
+        if not _is_headroom(self._company.proxies.get("https")):
+            changes |= dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://127.0.0.1:{self._port}")
         changes |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
         for name, url in self._moved.items():
             login, at, _ = url.netloc.rpartition("@")
@@ -63,6 +79,9 @@ class Wiring:
 
     def blind_spots(self) -> Iterator[str]:
         """Why requests may have gone around the proxy."""
+        if any(map(_is_headroom, [self._company.proxies.get("https"), *self._gateways])):
+            yield "The agent is pointed at a running `headroom proxy`; `headroom savings` shows what that saved."
+            return
         for address in dict.fromkeys(address_of(url) for url in self._in_settings if not self._is_carried(url)):
             yield f"The agent's settings name {address}, which it reaches without a proxy: use `headroom proxy` for it."
         if self._agent and not self._gateways and self._company.bypasses(self._agent.host, 443):

@@ -24,7 +24,7 @@ from headroom.mitm.egress import Egress
 
 LOG_BYTES = 1_000_000
 _GRACE_S = 3
-_ROUTINE = re.compile(r"(\[replay\] )?(client|server) (dis)?connect\b")
+_ROUTINE = re.compile(r"(\[replay\] )?((client|server) (dis)?connect|Streaming (request|response))\b")
 
 
 def run(arguments: Sequence[str], *, web: bool = False, extra_addons: Sequence[object] = ()) -> None:
@@ -40,7 +40,8 @@ def run(arguments: Sequence[str], *, web: bool = False, extra_addons: Sequence[o
         made.addons.add(egress, *extra_addons)
         return made
 
-    logging.getLogger("mitmproxy.proxy.server").addFilter(_is_news)
+    for name in ("mitmproxy.proxy.server", "mitmproxy.addons.clientplayback"):
+        logging.getLogger(name).addFilter(_is_news)
     factory: Any = make
     arguments = ["-s", str(Path(__file__).with_name("script.py")), *arguments]
     if web:

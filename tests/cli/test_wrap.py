@@ -204,8 +204,8 @@ interrupts = []
 signal.signal(signal.SIGINT, lambda *_: (interrupts.append(1), os.write(1, b"interrupted\\n")))
 print("arguments", sys.argv[1:], flush=True)
 for line in sys.stdin:
-    if line == "suspend\\n":  # as a program does that reads Ctrl-Z as a key
-        os.kill(os.getpid(), signal.SIGTSTP)
+    if line.startswith("suspend"):  # as a program does that reads Ctrl-Z as a key
+        os.kill(0 if "group" in line else os.getpid(), getattr(signal, line.split()[-1]))
     if line == "die\\n":
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
@@ -226,7 +226,7 @@ def test_on_a_terminal(environment, tmp_path):
         [proxy] = proxies_under(terminal.shell.pid)
 
         terminal.type("\x03", "interrupted")
-        for keys in ("\x1a", "suspend\n"):
+        for keys in ("\x1a", "suspend self SIGTSTP\n", "suspend group SIGSTOP\n", *["suspend group SIGTSTP\n"] * 20):
             assert "Stopped" in terminal.type(keys, "shell> ")
             assert proxy.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_RUNNING)
             assert "so far: 1 done" in terminal.type("fg\ncount\n", "done")
@@ -253,6 +253,7 @@ def claude_code_retrieves(program):
         server.provider.model = model
         server.provider.bound = False  # Claude Code changes a billing line in each request, which Anthropic ignores
         environment = os.environ | {"HTTPS_PROXY": company.url, "SSL_CERT_FILE": str(server.ca_file)}
+        environment["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
         command = [HEADROOM, "wrap", program, "-p", "How did the jobs go?", "--allowedTools", "Bash"]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "One pallet is heavy.\n"), done

@@ -1,0 +1,47 @@
+import os
+import re
+import socket
+import subprocess
+
+from headroom.cache import journal
+from headroom.mitm import trust
+from tests.cli.company_network import HEADROOM
+from tests.rig import free_port
+
+
+def doctor(port, **variables):
+    """The exit code, and the text under each check's name."""
+    environment = {name: os.environ[name] for name in ("PATH", "HEADROOM_HOME")} | variables
+    done = subprocess.run([HEADROOM, "doctor", f"--port={port}"], env=environment, capture_output=True, text=True)
+    assert not done.stderr
+    return done.returncode, {block[5:17].strip(): block for block in re.split(r"\n(?=\S)", done.stdout)}
+
+
+def test_a_sound_setup_passes_and_explains_recent_requests(tmp_path):
+    (tmp_path / "codex").touch(mode=0o755)
+    for _ in range(2):
+        journal.append(journal.Record(client="Codex", left_alone=True, reason="it uses a WebSocket"))
+    code, checks = doctor(free_port(), PATH=str(tmp_path))
+    assert code == 0 and all(text.startswith("ok") for text in checks.values()), checks
+    assert "its original retrieved" in checks["End to end"]
+    assert f"codex: {tmp_path}/codex" in checks["Clients"] and "claude: not installed" in checks["Clients"]
+    assert "2 requests from Codex saved nothing, since it uses a WebSocket" in checks["Requests"]
+    assert len(journal.read()) == 2  # the trial request went to a home of its own
+
+
+def test_each_failure_has_its_cause_and_a_fix(headroom_home):
+    trust.create_authority()
+    trust.key_file().chmod(0o644)
+    (headroom_home / "store-v1").write_text("a file where the folder should be")
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        code, checks = doctor(other.getsockname()[1], HEADROOM_INTERCEPTORS="no_such_module", SSL_CERT_FILE="/nowhere")
+    causes = {
+        "Settings": "no_such_module",
+        "Store": "store-v1",
+        "CA": "Other users can read its key",
+        "Network": "SSL_CERT_FILE",
+        "Port": "in use by another program",
+    }
+    assert code == 1 and [name for name, text in checks.items() if text.startswith("FAIL")] == list(causes)
+    for name, cause in causes.items():
+        assert cause in checks[name] and "Fix: " in checks[name]
