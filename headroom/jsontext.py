@@ -1,11 +1,16 @@
-"""JSON that survives a round trip: numbers keep their spelling, and lone surrogates stay."""
+"""JSON that survives a round trip: numbers keep their spelling, and lone surrogates stay.
+
+msgspec does the work. It refuses a lone surrogate, which a JavaScript client makes when it cuts a string, so such a
+text goes through the slower standard library.
+"""
 
 import json
 import re
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 Json = dict[str, Any]
 
@@ -13,45 +18,53 @@ _TAG = secrets.token_hex(12)
 _TAGGED = re.compile(f'"{_TAG}([^"]+)"')
 
 
-@dataclass(frozen=True)
-class _Number:
+class _Number(float):
     """A number that a float would spell differently, such as 1.10 or 1e400."""
 
     spelling: str
 
-    def __str__(self) -> str:
-        return self.spelling
+
+def _number(spelling: str) -> float:
+    if repr(value := float(spelling)) == spelling:
+        return value
+    number = _Number(spelling)
+    number.spelling = spelling
+    return number
 
 
-def _number(spelling: str) -> float | _Number:
-    value = float(spelling)
-    return value if repr(value) == spelling else _Number(spelling)
+def _as_spelled(value: object) -> msgspec.Raw:
+    if not isinstance(value, _Number):
+        raise TypeError(f"{type(value).__name__} is not JSON")
+    return msgspec.Raw(value.spelling.encode())
+
+
+_DECODER = msgspec.json.Decoder(float_hook=_number)
+_ENCODER = msgspec.json.Encoder(enc_hook=_as_spelled)
 
 
 def loads(text: str | bytes) -> Any:
     """Raises ValueError for anything that is not JSON, or is nested too deeply to read."""
     try:
-        return json.loads(text, parse_float=_number)
+        try:
+            return _DECODER.decode(text)
+        except ValueError:
+            return json.loads(text, parse_float=_number)
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
 
 
-def dumps(value: object) -> str:
-    spelled: list[_Number] = []
-
-    def tag(number: object) -> str:
-        if not isinstance(number, _Number):
-            raise TypeError(f"{type(number).__name__} is not JSON")
-        spelled.append(number)
-        return _TAG + number.spelling
-
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=tag, check_circular=False)
-    return _TAGGED.sub(r"\1", text) if spelled else text
-
-
 def encode(value: object) -> bytes:
-    # Python's escape for a lone surrogate is also JSON's.
-    return dumps(value).encode(errors="backslashreplace")
+    try:
+        return _ENCODER.encode(value)
+    except UnicodeEncodeError:
+        tagged = msgspec.to_builtins(value, enc_hook=lambda number: _TAG + number.spelling)
+        text = json.dumps(tagged, ensure_ascii=False, separators=(",", ":"))
+        # Python's escape for a lone surrogate is also JSON's.
+        return _TAGGED.sub(r"\1", text).encode(errors="backslashreplace")
+
+
+def dumps(value: object) -> str:
+    return encode(value).decode()
 
 
 def strings(value: object) -> Iterator[str]:

@@ -46,13 +46,16 @@ def count(text: str) -> int:
     return sum(len(encoding.encode_ordinary(text[start : start + _SLICE])) for start in range(0, len(text), _SLICE))
 
 
+_count_once = functools.lru_cache(maxsize=32)(count)  # each stage of the pipeline weighs the same few texts
+
+
 def estimate(text: str) -> int:
     """Exact for short text, and scaled up from evenly spread samples for long text."""
     if len(text) <= 2 * _SAMPLES * _SAMPLE_CHARS:
-        return count(text)
+        return _count_once(text)
     stride = len(text) // _SAMPLES
     sample = "".join(text[n * stride : n * stride + _SAMPLE_CHARS] for n in range(_SAMPLES))
-    return count(sample) * len(text) // len(sample)
+    return _count_once(sample) * len(text) // len(sample)
 
 
 class O200k:

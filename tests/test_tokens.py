@@ -22,6 +22,7 @@ def test_an_estimate_is_near_the_count():
     assert tokens.estimate(text) == pytest.approx(tokens.count(text), rel=0.03)
 
 
-def test_json_keeps_its_numbers_and_lone_surrogates():
-    body = '{"a":[1.10,1E5,1e400,0.5,123456789012345678901234567890],"b":"雪\\ud83d"}'.encode()
+@pytest.mark.parametrize("text", ["雪", "雪\\ud83d"])
+def test_json_keeps_its_numbers_and_lone_surrogates(text):
+    body = f'{{"a":[1.10,1E5,1e400,0.5,123456789012345678901234567890],"{text}":"{text}"}}'.encode()
     assert jsontext.encode(jsontext.loads(body)) == body

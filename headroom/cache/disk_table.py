@@ -39,8 +39,8 @@ class DiskTable:
     def __init__(self, folder: Path, size_limit: int | None) -> None:
         self._file = folder / DBNAME
         self._settings: dict[str, Any] = {"sqlite_mmap_size": 0, "sqlite_cache_size": 256}
-        if size_limit is None:  # nothing can refill it, so it must also survive a power cut
-            self._settings |= {"eviction_policy": "none", "sqlite_synchronous": 2}
+        if size_limit is None:
+            self._settings |= {"eviction_policy": "none"}
         else:
             self._settings |= {"eviction_policy": "least-recently-used", "size_limit": size_limit}
         self._cache: diskcache.Cache | None = None

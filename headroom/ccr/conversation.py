@@ -3,6 +3,8 @@
 import logging
 from dataclasses import replace
 
+import msgspec
+
 from headroom import jsontext
 from headroom.cache.keys import digest
 from headroom.cache.tables import StoreError
@@ -53,15 +55,16 @@ class Conversation:
         self._recorded.find(self._steps, self._keys)
         replies = self._recorded.replies
         self._newest = replies[max(replies)] if replies else self._previous
+        # Such a reply is not ours to record: a Headroom in front of this one may share the ledger.
+        declared = TOOL_NAME in wire.tool_names(request)
+        self._foreign = self.traits.untouchable or (f"the client declares {TOOL_NAME} itself" if declared else "")
         self.alone = self._reason_to_leave_alone()
         self._tool = self._newest.tool if self._newest and not self.alone else ""
 
     def _reason_to_leave_alone(self) -> str:
         turns = [position for position, step in enumerate(self._steps) if step.from_model]
-        if self.traits.untouchable:
-            return self.traits.untouchable
-        if TOOL_NAME in self.wire.tool_names(self.request):
-            return f"the client declares {TOOL_NAME} itself"
+        if self._foreign:
+            return self._foreign
         if self._recorded.error and not (turns[-1] in self._recorded.replies if turns else self._previous):
             return f"the store cannot be read, which resets the conversation ({self._recorded.error})"
         if self._newest:
@@ -140,16 +143,19 @@ class Conversation:
     def _restore_turns(self) -> dict[int, tuple[list[Json], dict[int, Json]]]:
         restored = {}
         has_reasoning = False  # a client that strips reasoning strips all that it has
+        if self._steps and self._steps[-1].from_model:
+            self._lead = self._steps[-1].items
         for position, step in enumerate(self._steps):
             has_reasoning = has_reasoning or any(part.kind == "reasoning" for part in step.parts)
-            reply, is_last = self._recorded.replies.get(position, Reply()), position == len(self._steps) - 1
-            self._lead = step.items if step.from_model and is_last else []
+            reply = self._recorded.replies.get(position)
+            if reply is None or not (reply.rounds or reply.final):
+                continue
             rounds, final = [turn for key in reply.rounds if (turn := self._turn(key))], self._turn(reply.final)
             if rounds or (final and final.results):
                 own = restore(self.wire, self.request, step, rounds, final, has_reasoning)
                 restored[position] = [*own.hidden, *own.last], own.owed
                 self.added += own.hidden
-                if is_last:
+                if step is self._steps[-1]:
                     self._carried, self._lead = reply, own.last
         return restored
 
@@ -186,7 +192,7 @@ class Conversation:
             if shown := next((each for each in self.shown if each.decision.hash == answer.hash), None):
                 self._guard.ours.append(answer.text)
                 self._engine.pipeline.retrieved(shown, answer.query)
-        if not self.traits.untouchable:
+        if not self._foreign:
             self._record(rounds)
         return next_
 
@@ -206,7 +212,7 @@ class Conversation:
         entries = {**self._values, **dict.fromkeys(keys, reply.entry())}
         if stored:
             ids = (rounds.past[0].id, rounds.past[-1].id)
-            entries |= {self._keys.named(id_): replace(reply, rounds=(), last_id=ids[-1]).entry() for id_ in ids}
+            entries |= {self._keys.named(id_): msgspec.structs.replace(reply, rounds=(), last_id=ids[-1]).entry() for id_ in ids}
         try:
             self._engine.ledger.record(entries)
         except StoreError as error:

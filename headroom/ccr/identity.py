@@ -6,7 +6,6 @@ the steps since the last such id, or since the conversation began.
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from headroom.cache.keys import digest
@@ -34,6 +33,7 @@ class Keys:
     def __init__(self, steps: Sequence[Step], scope: str, origin: str = "") -> None:
         self._steps, self._scope = steps, scope
         self._trails = {0: digest(scope, origin)}
+        self._result_keys: dict[int, list[str]] = {}
         self._first_use: dict[str, int] = {}
         self._repeated_at: dict[str, int] = {}
         for position, step in enumerate(steps):
@@ -57,31 +57,30 @@ class Keys:
         return [self._results(position) if step.outputs else [] for position, step in enumerate(self._steps)]
 
     def _results(self, position: int) -> list[str]:
-        keys, seen = [], Counter[str]()
-        for output in self._steps[position].outputs:
-            context = self._scope if self._stands_alone(output, position) else self._trail(position)
-            key = digest(context, "result", output.call_id or output.name, output.text)
-            keys.append(digest(key, str(seen[key])) if seen[key] else key)
-            seen[key] += 1
-        return keys
+        if position not in self._result_keys:
+            keys: list[str] = []
+            for output in self._steps[position].outputs:
+                context = self._scope if self._stands_alone(output, position) else self._trail(position)
+                key = digest(context, "result", output.call_id or output.name, output.text)
+                while key in keys:
+                    key = digest(key)
+                keys.append(key)
+            self._result_keys[position] = keys
+        return self._result_keys[position]
 
     def _stands_alone(self, output: Output, position: int) -> bool:
         return self._repeated_at.get(output.call_id, position) >= position and bool(_RANDOM.search(output.call_id))
 
-    def _anchors(self, position: int) -> list[str]:
-        return sorted(each.call_id for each in self._steps[position].outputs if self._stands_alone(each, position))
-
     def _trail(self, position: int) -> str:
         start = position
         while start not in self._trails:
-            if anchors := self._anchors(start - 1):
-                self._trails[start] = digest(self._scope, *anchors)
+            outputs = self._steps[start - 1].outputs
+            if anchors := [each.call_id for each in outputs if self._stands_alone(each, start - 1)]:
+                self._trails[start] = digest(self._scope, *sorted(anchors))
             else:
                 start -= 1
         for index in range(start, position):
             step = self._steps[index]
-            content = (
-                _said(step.parts) if step.from_model else [*map(squeezed, step.prompts), *sorted(self._results(index))]
-            )
-            self._trails[index + 1] = digest(self._trails[index], *content)
+            said = _said(step.parts) if step.from_model else [*map(squeezed, step.prompts), *sorted(self._results(index))]
+            self._trails[index + 1] = digest(self._trails[index], *said)
         return self._trails[position]

@@ -1,8 +1,9 @@
 """The ledger's record of each reply: how its conversation is handled, and what the client was not shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Self
+
+import msgspec
 
 from headroom import jsontext
 from headroom.cache.keys import digest
@@ -15,8 +16,7 @@ from headroom.providers.base import Step
 NO_TOOL_EVER = "none"
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     """Large values stand under keys of their own, since a reply is recorded under several."""
 
     alone: str = ""  # why the conversation is left alone
@@ -27,12 +27,12 @@ class Reply:
     last_id: str = ""  # where the server holds the history: the id of the last round
 
     def entry(self) -> Json:
-        return {name: value for name in self.__slots__ if (value := getattr(self, name))}
+        entry: Json = msgspec.to_builtins(self)
+        return entry
 
     @classmethod
     def of(cls, entry: Json) -> Self:
-        known = {name: value for name, value in entry.items() if name in cls.__slots__}
-        return replace(cls(**known), rounds=tuple(entry["rounds"])) if "rounds" in entry else cls(**known)
+        return msgspec.convert(entry, cls)
 
     @property
     def values(self) -> list[str]:
@@ -72,7 +72,7 @@ class Recorded:
         self._load(list(self.replies.values()))
 
     def _load(self, replies: Sequence[Reply]) -> bool:
-        wanted = {key for reply in replies for key in reply.values}
+        wanted = {key for reply in set(replies) for key in reply.values}
         self.values |= self._read(list(wanted))
         return wanted <= self.values.keys()
 

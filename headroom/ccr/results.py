@@ -4,6 +4,8 @@ import dataclasses
 import logging
 from collections.abc import Container, Sequence
 
+import msgspec
+
 from headroom.cache.keys import digest
 from headroom.cache.tables import StoreError
 from headroom.ccr.engine import Caller, Engine
@@ -22,8 +24,7 @@ def _entry(decision: Decision) -> Json:
 
 
 def decision_of(entry: Json) -> Decision:
-    known = {name: value for name, value in entry.items() if name in _DEFAULTS}
-    return Decision(**{name: tuple(value) if isinstance(value, list) else value for name, value in known.items()})  # type: ignore[arg-type]
+    return msgspec.convert(entry, Decision) if entry else _WHOLE
 
 
 class Results:
@@ -39,7 +40,6 @@ class Results:
         self.program_tools: Container[str] = ()
         self.trouble = ""  # why the store could not be written
         self._entries: dict[str, Json] = {}
-        self._asked: set[str] = set()
         self._standing: set[str] = set()
         self._calls: dict[str, list[ToolCall]] = {}
 
@@ -77,16 +77,16 @@ class Results:
 
     def _form(self, key: str, result: ToolResult, may_decide: bool) -> Shown:
         while True:
-            self._look_up([key])
             if key not in self._entries:
                 if not may_decide:
                     return Shown(key, result, _WHOLE)
                 self._decide(key, result)
-            decision = decision_of(self._entries[key]) if self._entries[key] else _WHOLE
+            decision = decision_of(self._entries[key])
             if self._holds(decision):
                 return Shown(key, result, decision)
             # The client has changed what the view needs. Forks that have not keep the first decision.
             key, may_decide = digest(key, "again"), True
+            self._look_up([key])
 
     def _holds(self, decision: Decision) -> bool:
         return (self._has_tool or not decision.hash) and all(map(self._stands, decision.refers_to))
@@ -95,9 +95,7 @@ class Results:
         return key in self._standing or any(call.key == key for call in self._calls.get(key.rpartition(" ")[0], ()))
 
     def _look_up(self, keys: Sequence[str]) -> None:
-        if new := [key for key in keys if key not in self._asked]:
-            self._asked.update(new)
-            self._entries |= self._engine.ledger.read(new).entries
+        self._entries |= self._engine.ledger.read(keys).entries
 
     def _decide(self, key: str, result: ToolResult) -> None:
         ledger = self._engine.ledger

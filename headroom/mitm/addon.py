@@ -2,15 +2,13 @@
 
 import asyncio
 import logging
-import sys
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 from mitmproxy import addonmanager, ctx, exceptions, http
 
-from headroom import jsontext, providers, tokens
+from headroom import jsontext, providers
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
 from headroom.config import ConfigError
@@ -66,8 +64,7 @@ class Headroom:
     def running(self) -> None:
         if not ctx.options.has_changed("tcp_timeout"):
             ctx.options.update(tcp_timeout=_SILENCE_S)
-        sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
-        threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary
+        startup.tune()
         if self._engine:
             startup.greet(self._engine.config)
 

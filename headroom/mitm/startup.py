@@ -1,12 +1,16 @@
 """What the user reads when the proxy starts, or cannot."""
 
+import gc
 import logging
 import shlex
+import sys
+import threading
 from pathlib import Path
 from typing import Any
 
 from mitmproxy import ctx
 
+from headroom import tokens
 from headroom.config import ConfigError, HeadroomConfig
 from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 
@@ -31,6 +35,14 @@ def greet(config: HeadroomConfig) -> None:
     if not config.subscriptions:
         lines.append(f"Subscription logins pass unchanged and save nothing; {SUBSCRIPTIONS_SWITCH}.")
     logger.info("\n".join(lines))
+
+
+def tune() -> None:
+    """Set the process up for short delays."""
+    sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
+    gc.freeze()  # collections skip what has been imported
+    gc.set_threshold(20_000)  # a request makes thousands of objects, which die without the collector
+    threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary
 
 
 def refuse(error: ConfigError) -> None:
