@@ -1,71 +1,16 @@
-"""Each client's tools, so that the pipeline sees the same thing from all of them."""
+"""What a call does, so that the pipeline sees the same thing from every client."""
 
 import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from headroom.proxy import shell
 from headroom.proxy.history import ToolCall
-
-Role = Literal["read", "search", "shell", "edit", "instructions", "headroom", "other"]
-
-# client: role: tool names. Names are compared without case.
-_TOOLS: dict[str, dict[Role, str]] = {
-    "Claude Code": {
-        "read": "Read NotebookRead",
-        "search": "Grep Glob LS WebSearch",
-        "shell": "Bash PowerShell BashOutput",
-        "edit": "Edit MultiEdit Write NotebookEdit",
-        "instructions": "Skill SlashCommand ToolSearch AskUserQuestion EnterPlanMode ExitPlanMode Agent Task",
-    },
-    "Codex": {
-        "read": "read_file",
-        "search": "grep_files list_dir",
-        "shell": "exec exec_command shell shell_command local_shell write_stdin",
-        "edit": "apply_patch",
-        "instructions": "request_user_input wait_agent",
-    },
-    "Gemini CLI": {
-        "read": "read_file read_many_files",
-        "search": "grep_search search_file_content glob list_directory google_web_search",
-        "shell": "run_shell_command",
-        "edit": "replace write_file",
-        "instructions": "activate_skill ask_user enter_plan_mode exit_plan_mode",
-    },
-    "opencode": {
-        "read": "read",
-        "search": "grep glob list",
-        "shell": "bash",
-        "edit": "edit multiedit write patch apply_patch",
-        "instructions": "skill question task",
-    },
-    "Copilot": {
-        "read": "view read_file",
-        "search": "grep rg glob grep_search file_search",
-        "shell": "bash powershell read_bash write_bash run_in_terminal",
-        "edit": "edit create str_replace apply_patch create_file replace_string_in_file",
-        "instructions": "skill ask_user task",
-    },
-    "pi": {"read": "read", "search": "grep find ls", "shell": "bash", "edit": "edit write"},
-    "SWE-agent": {"shell": "bash", "edit": "str_replace_editor str_replace_based_edit_tool"},
-}
-_ROLES = {name: role for tools in _TOOLS.values() for role, names in tools.items() for name in names.lower().split()}
-_OWN_TOOLS = ("headroom_retrieve", "headroom_compress", "headroom_stats")
-
-# The gutters that a tool may add. Numbers that no tool added belong to the text.
-_CAT_N, _GREP_N = ("\t", "→"), (":", "-")
-_GUTTERS = {
-    "Read": _CAT_N,
-    "read": (": ", "| "),
-    "view": (". ",),
-    "read_file": ("→",),
-    "str_replace_editor": ("\t", ". "),
-}
+from headroom.transforms import shell
+from headroom.transforms.tools import CAT_N, GREP_N, GUTTERS, Role, path_in, role_of
 
 _COMMAND_FIELDS = ("command", "cmd", "commands")
-_PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "notebook_path")
 _RANGE_FIELDS = ("offset", "limit", "view_range", "start_line", "end_line", "startLine", "line_range", "pages")
 _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`""")
 _SCRIPT_COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*({_LITERAL.pattern})""")
@@ -87,10 +32,6 @@ class Action:
     gutters: tuple[str, ...] = ()  # the separators of line numbers that the call may have added
 
 
-def role_of(tool_name: str) -> Role:
-    return "headroom" if tool_name.endswith(_OWN_TOOLS) else _ROLES.get(tool_name.lower(), "other")
-
-
 def only_reads(tool_name: str) -> bool:
     """Whether nothing in this tool's arguments can end up in a file."""
     return role_of(tool_name) in ("read", "search", "headroom")
@@ -98,17 +39,17 @@ def only_reads(tool_name: str) -> bool:
 
 def describe(call: ToolCall) -> Action:
     role, arguments = role_of(call.name), call.input
-    path = next((value for name in _PATH_FIELDS if isinstance(value := arguments.get(name), str)), "")
+    path = path_in(arguments)
     paths = (path,) if path else ()
     if role == "read" or (role == "edit" and arguments.get("command") == "view"):
         ranged = any(arguments.get(name) is not None for name in _RANGE_FIELDS)
-        return Action("read", path=path, ranged=ranged, reads=paths, gutters=_GUTTERS.get(call.name, _CAT_N))
+        return Action("read", path=path, ranged=ranged, reads=paths, gutters=GUTTERS.get(call.name, CAT_N))
     if role == "edit":
-        return Action(role, edits=paths or _patched(arguments), gutters=_CAT_N)
+        return Action(role, edits=paths or _patched(arguments), gutters=CAT_N)
     if role == "shell":
         return _shell_action(_command(arguments), _patched(arguments))
     if role == "search":
-        return Action(role, searched=shell.one_file(path), gutters=_GREP_N)
+        return Action(role, searched=shell.one_file(path), gutters=GREP_N)
     return Action(role, gutters=("→",))
 
 
@@ -128,7 +69,7 @@ def _shell_action(command: str, edits: tuple[str, ...]) -> Action:
         ranged=script.ranged,
         reads=script.reads,
         edits=edits,
-        gutters=(*(("\t",) if script.numbers_lines else ()), *(_GREP_N if script.numbers_hits else ())),
+        gutters=(*(("\t",) if script.numbers_lines else ()), *(GREP_N if script.numbers_hits else ())),
     )
 
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field, replace
 
 from headroom import tokens
+from headroom.cache.keys import hash_of
 from headroom.proxy.envelopes import Envelope
 from headroom.proxy.history import Decision
 from headroom.proxy.interceptors.chain import Rewrite
-from headroom.transforms.compression_summary import hash_of, marked
+from headroom.transforms.compression_summary import marked
 
 _LEAST_SAVING = 8  # tokens, after the marker is paid for
 

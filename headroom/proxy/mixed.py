@@ -2,8 +2,9 @@
 
 from itertools import groupby
 
-from headroom.proxy import gutter, shell, sources
+from headroom.proxy import gutter, sources
 from headroom.proxy.clients import Action
+from headroom.transforms import shell
 
 _FEWEST_LINES = 3
 

@@ -7,13 +7,14 @@ from pathlib import PurePosixPath
 from headroom import tokens
 from headroom.cache.toin import Toin
 from headroom.config import HeadroomConfig
-from headroom.proxy import clients, echo, envelopes, intent, limits, numbering, references, rows, shell, sources
+from headroom.proxy import clients, echo, envelopes, intent, limits, numbering, references, rows, sources
 from headroom.proxy.clients import Action
 from headroom.proxy.draft import Draft
 from headroom.proxy.envelopes import Envelope
 from headroom.proxy.history import Decision, History, Shown, ToolCall, ToolResult
 from headroom.proxy.interceptors.chain import Chain, Job
 from headroom.proxy.interceptors.registry import guarded
+from headroom.transforms import shell
 from headroom.transforms.compression_summary import OWN_MARK, is_marked, numbering_legend
 
 logger = logging.getLogger(__name__)

@@ -11,9 +11,10 @@ from pathlib import PureWindowsPath
 
 from cachetools import LRUCache
 
-from headroom.proxy import clients, envelopes, rows, shell
+from headroom.proxy import clients, envelopes, rows
 from headroom.proxy.history import History, Shown, ToolCall
 from headroom.proxy.rows import Rows
+from headroom.transforms import shell
 from headroom.transforms.compression_summary import MARK
 
 SHINGLE_CHARS = 70  # a shorter repeat would not pay for its reference

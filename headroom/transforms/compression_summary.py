@@ -1,6 +1,5 @@
 """The one place that spells Headroom's marks. Each is <<...>> on one line, with no quote or backslash inside."""
 
-import hashlib
 import re
 
 HASH = re.compile(r"[0-9a-f]{16}")
@@ -27,10 +26,6 @@ NOTATION = (
 _NOTICE = "<<only this view is shortened; headroom_retrieve has the rest>>"
 _OWN_LINE = re.compile(rf"(?:{re.escape(_NOTICE)})?{MARKER.pattern}")
 _UNSAFE = re.compile(r'["\\<>\x00-\x1f]+')
-
-
-def hash_of(original: str) -> str:
-    return hashlib.sha256(original.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def marker(hash_: str) -> str:

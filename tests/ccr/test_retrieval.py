@@ -119,4 +119,4 @@ def test_lines_and_query_see_the_outputs_of_several_wrappers():
     halves = ("\n".join(LINES[:150]) + "\n", "\n".join(LINES[150:]))
     original = "\n".join(json.dumps({"exit_code": 0, "output": half}) for half in halves)
     assert answer(original, HASH, lines="150-151").split("\n") == ["<<lines 150-151 of 300>>", *LINES[149:151]]
-    assert f"<<line 200>>\n{LINES[199]}\n" in answer(original, HASH, query="7200")
+    assert f"<<lines 196-204>>\n{LINES[195]}\n" in answer(original, HASH, query="7200")

@@ -1,10 +1,10 @@
 """Interceptors: rewrites of single tool results, the user's and the built-in ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from headroom.config import HeadroomConfig
-from headroom.jsontext import Json
+from headroom.jsontext import Json, strings
 from headroom.proxy.interceptors.base import (
     InterceptionResult,
     ToolResultInterceptor,
@@ -45,14 +45,6 @@ class ToolResultInterceptorTransform:
 
     def apply(self, messages: Sequence[Json], tokenizer: Tokenizer, frozen_message_count: int = 0) -> TransformResult:
         result = apply_to_messages(messages, tokenizer, frozen_message_count, config=self._config)
-        before = sum(map(tokenizer.count_text, _strings(messages)))
+        before = sum(map(tokenizer.count_text, strings(list(messages))))
         after = before - sum(span.tokens_saved for span in result.spans)
         return TransformResult(result.messages, before, after, [f"interceptor:{span.tool}" for span in result.spans])
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from headroom.config import ConfigError, HeadroomConfig, nearest
-from headroom.proxy import clients, mixed, numbering, references, shell
+from headroom.proxy import mixed, numbering, references
 from headroom.proxy.clients import Action
 from headroom.proxy.folders import Folders
 from headroom.proxy.history import ToolCall
 from headroom.proxy.interceptors import loading
 from headroom.proxy.interceptors.registry import INTERCEPTORS, ToolResultInterceptor, guarded
+from headroom.transforms import shell, tools
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
 
@@ -66,7 +67,7 @@ class Chain:
 
     def excludes(self, tool_name: str) -> bool:
         patterns = self._config.excluded_tools
-        return clients.role_of(tool_name) == "headroom" or any(fnmatchcase(tool_name, each) for each in patterns)
+        return tools.role_of(tool_name) == "headroom" or any(fnmatchcase(tool_name, each) for each in patterns)
 
     def disclosure_keys(self, call: ToolCall) -> set[str]:
         keys = (guarded(each.name, _key, each, call.name, dict(call.input)) for each in (*INTERCEPTORS, *self._outline))
