@@ -45,6 +45,7 @@ class DiskTable:
             self._settings |= {"eviction_policy": "least-recently-used", "size_limit": size_limit}
         self._cache: diskcache.Cache | None = None
         self._inode = 0
+        self._was_locked = False
         self._opening = threading.Lock()
         self._writing = threading.Lock()  # SQLite's own wait for a lock sleeps for milliseconds
 
@@ -81,6 +82,8 @@ class DiskTable:
         try:
             with self._errors():
                 cache = self._open()
+                if self._was_locked:
+                    self._wait_for_lock()
                 with cache.transact():
                     yield cache
         finally:
@@ -91,6 +94,7 @@ class DiskTable:
         try:
             yield
         except diskcache.Timeout:
+            self._was_locked = True
             raise StoreError(f"{self._file} is locked or read-only") from None
         except (sqlite3.Error, OSError) as error:
             # SQLite rolls back by itself on a full disk; diskcache's own rollback then fails and hides the cause.
@@ -107,11 +111,17 @@ class DiskTable:
             if self._cache is None:
                 make_private(self._file.parent)
                 self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
-                with contextlib.closing(sqlite3.connect(self._file, timeout=_WAIT_S)) as probe:
-                    probe.execute("BEGIN IMMEDIATE")  # diskcache would wait a minute for a lock
+                self._wait_for_lock()  # diskcache would wait a minute
                 self._cache = diskcache.Cache(self._file.parent, _WAIT_S, _BytesOnly, **self._settings)
                 self._inode = self._file.stat().st_ino
             return self._cache
+
+    def _wait_for_lock(self) -> None:
+        """Once a wait has been in vain, nothing waits again until the lock has been seen free."""
+        wait_s, self._was_locked = 0 if self._was_locked else _WAIT_S, True
+        with contextlib.closing(sqlite3.connect(self._file, timeout=wait_s)) as probe:
+            probe.execute("BEGIN IMMEDIATE")
+        self._was_locked = False
 
     def _get_without_writing(self, keys: Collection[str]) -> dict[str, bytes]:
         """diskcache writes when it opens, but a full, locked or read-only store still holds past decisions."""

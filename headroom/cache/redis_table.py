@@ -1,6 +1,7 @@
 """A table on a Valkey or Redis server, for instances that serve the same conversations."""
 
 import contextlib
+import time
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ except ImportError:
     raise ConfigError('store needs the redis extra: run pip install ".[redis]" in Headroom\'s folder') from None
 
 _WAIT_S = 1.0
+_REST_S = 5.0  # after a wait in vain, so that not every request waits
 _EVICTABLE_LIFETIME_S = 7 * 24 * 3600  # shorter, so that a full server under volatile-ttl drops these first
 
 
@@ -25,6 +27,7 @@ class RedisTable:
         self._server = redis.Redis.from_url(url, socket_timeout=_WAIT_S, socket_connect_timeout=_WAIT_S, retry=retry)
         self._prefix = f"headroom:{FORMAT}:{name}:"
         self._lifetime_s = _EVICTABLE_LIFETIME_S if evictable else LIFETIME_S
+        self._silent_until = 0.0
 
     def get(self, keys: Collection[str]) -> dict[str, bytes]:
         with self._batch() as batch:
@@ -59,10 +62,14 @@ class RedisTable:
 
     @contextlib.contextmanager
     def _batch(self) -> Iterator[Any]:
+        if time.monotonic() < self._silent_until:
+            raise StoreError("the store's server does not answer")
         try:
             with self._server.pipeline() as batch:
                 yield batch
         except redis.RedisError as error:
+            if isinstance(error, redis.TimeoutError):
+                self._silent_until = time.monotonic() + _REST_S
             # The text of an error in a batch quotes the command, and so the content.
             cause = str(error).rpartition("caused error: ")[2]
             raise StoreError(f"the store's server: {cause}") from None

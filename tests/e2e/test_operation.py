@@ -132,8 +132,8 @@ def test_client_from_another_machine_is_refused(provider, start_proxy, tmp_path)
     proxy.logged("allow_remote_clients")
 
 
-def test_two_of_us_in_series_shorten_once_and_serve_the_original(connect, provider, start_proxy, tmp_path):
-    far = start_proxy(home=tmp_path / "far")
+def test_two_of_us_in_series_shorten_once_and_serve_the_original(connect, provider, start_proxy):
+    far = start_proxy()  # on the same store
     near = start_proxy(options={"mode": f"upstream:{far.url}", "ssl_verify_upstream_trusted_ca": far.ca_file})
     retrieval_works(connect(ANTHROPIC, via=near), provider)
 
