@@ -35,6 +35,15 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
         """A row that names a file was not written by Headroom."""
 
 
+class _Cache(diskcache.Cache):  # type: ignore[misc]
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        try:
+            super().__init__(folder, _WAIT_S, _BytesOnly, **settings)
+        except BaseException:
+            self.close()  # while one read-only connection stays open, SQLite makes every later one read-only too
+            raise
+
+
 class DiskTable:
     def __init__(self, folder: Path, size_limit: int | None) -> None:
         self._file = folder / DBNAME
@@ -112,7 +121,7 @@ class DiskTable:
                 make_private(self._file.parent)
                 self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
                 self._wait_for_lock()  # diskcache would wait a minute
-                self._cache = diskcache.Cache(self._file.parent, _WAIT_S, _BytesOnly, **self._settings)
+                self._cache = _Cache(self._file.parent, self._settings)
                 self._inode = self._file.stat().st_ino
             return self._cache
 
