@@ -43,7 +43,7 @@ def command(paths: tuple[Path, ...], since: float, as_json: bool, html: Path | N
         find = replay.trials[config.profile].comparison
         reporting.save(html, page.render(chosen, find, scope, [tables.profiles(each)], remarks))
     if as_json:
-        profiles = {name: tables.as_json(savings) for name, savings in each.items()}
+        profiles = {name: tables.as_json(savings, "client") for name, savings in each.items()}
         counts = {"files": replay.files, "skipped": +replay.skipped, "requests_with_estimated_usage": replay.guessed}
         click.echo(json.dumps({**counts, "profiles": profiles}, indent=2))
         return

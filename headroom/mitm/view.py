@@ -31,10 +31,6 @@ class Marks:
     def load(self, loader: addonmanager.Loader) -> None:
         contentviews.add(HeadroomContentview)
 
-    def running(self) -> None:
-        if "web_columns" in ctx.options and not ctx.options.has_changed("web_columns"):
-            ctx.options.update(web_columns=[*ctx.options.web_columns, "comment"])
-
     def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
         """Its comment says it all."""
 
@@ -112,7 +108,7 @@ def _texts(flow: http.HTTPFlow, hashes: dict[str, str]) -> Json:
 
 
 def _hidden_round(flow: http.HTTPFlow) -> Iterator[str]:
-    yield f"A hidden round of flow {one_line(str(flow.metadata[PARENT]))}. The client saw none of this."
+    yield f"A hidden round of flow {one_line(str(flow.metadata[PARENT]))}"
     if endpoint := providers.endpoint_of(flow.request.path):
         wire = endpoint.wire
         for step in read_steps(wire, measure.newest_items(wire, wire.items(bodies.read_json(flow.request)[0]))):

@@ -18,7 +18,7 @@ from headroom.reports.savings import Savings, verdict
 
 LISTED = 8
 _CHARS = 200_000  # of each text; the page must stay small enough to open
-_FOLD_LINES = 12
+_FOLD_LINES = 3
 
 
 class Example(NamedTuple):

@@ -1,8 +1,8 @@
 """A conversation that has already happened, as the requests that it made."""
 
-import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from headroom import tokens
 from headroom.cache.journal import Billed
@@ -16,12 +16,11 @@ class PastResult:
     result: ToolResult
     for_program: bool
 
-    @functools.cached_property
-    def tokens(self) -> int:
-        return tokens.estimate(self.result.text)
-
 
 type Entry = ToolCall | PastResult | str  # a text is what the user wrote
+type Key = tuple[int, str, int]  # a result's place in the history, a name, and a hash of its text
+
+_TOLERANCE = 0.8  # a provider's tokenizer may count a little less than ours
 
 
 @dataclass(kw_only=True)
@@ -36,6 +35,10 @@ class PastRequest:
     usage: Billed = field(default_factory=Billed)
     newest: int | None = None  # tokens since the request before, if known
     traits: Traits = field(default_factory=lambda: Traits(has_tools=True))
+
+    def key(self, place: int, entry: PastResult) -> Key:
+        """Where calls have no ids, the opening words tell the conversations of one file apart."""
+        return place, entry.result.call.id or str(self.history[0]), hash(entry.result.text)
 
 
 class Thread:
@@ -60,3 +63,35 @@ class Thread:
                 for_program = output.for_program or bool(output.call and output.call.for_program)
                 self.entries.append(PastResult(ToolResult(call, output.text, output.is_error), for_program))
             self.entries += [text for text in step.prompts if text.strip() and not text.lstrip().startswith("<")]
+
+
+class Reading(NamedTuple):
+    usage: Billed  # the request's own, unless that cannot be right
+    newest: int
+    old: Sequence[Key]
+    new: Sequence[Key]
+
+
+class Meter:
+    """Works out which results each request of one file paid for."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[Key, int] = {}
+        self._prompt = 0
+        self._trusted = True
+
+    def read(self, request: PastRequest) -> Reading:
+        sizes, usage = self._sizes, request.usage
+        results = {request.key(n, each): each for n, each in enumerate(request.history) if isinstance(each, PastResult)}
+        old, new = [key for key in results if key in sizes], [key for key in results if key not in sizes]
+        sizes.update({key: tokens.estimate(results[key].result.text) for key in new})
+        old_size, new_size = (sum(sizes[key] for key in keys) for keys in (old, new))
+        self._trusted &= usage.prompt >= new_size * _TOLERANCE or not usage.prompt
+        if not usage.prompt or (not self._trusted and usage.prompt < (old_size + new_size) * _TOLERANCE):
+            usage = Billed(cache_read=old_size, cache_write=new_size + 1, output=usage.output)
+        # Clients clear old results without a word in their files. What the prompt had no room for was not in it.
+        start, room = len(old), usage.prompt - new_size
+        while start and (room := room - sizes[old[start - 1]]) >= 0:
+            start -= 1
+        growth, self._prompt = usage.prompt - self._prompt, usage.prompt
+        return Reading(usage, request.newest or (growth if growth > 0 else usage.prompt), old[start:], new)

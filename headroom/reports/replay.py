@@ -21,10 +21,8 @@ from headroom.proxy.history import Decision, History, Shown, ToolCall
 from headroom.proxy.interceptors.base import interceptor_failure_counts
 from headroom.proxy.pipeline import Pipeline
 from headroom.reports import files, page, words
-from headroom.reports.past import PastRequest, PastResult
+from headroom.reports.past import Key, Meter, PastRequest, Reading
 from headroom.reports.savings import Savings
-
-type _Key = tuple[int, str, int]  # a result's place in the history, its call's id, and a hash of its text
 
 
 @contextlib.contextmanager
@@ -45,7 +43,7 @@ class Trial:
 
     def __init__(self, config: HeadroomConfig) -> None:
         self.savings = Savings(replayed=True)
-        self.decided: dict[_Key, Shown] = {}  # in the file being read
+        self.decided: dict[Key, Shown] = {}  # in the file being read
         self._pipeline = Pipeline(config)
         self._largest: dict[str, Comparison] = {}
 
@@ -63,13 +61,13 @@ class Trial:
             elif isinstance(entry, ToolCall):
                 history.entries.append(entry)
             else:
-                if (key := _key(place, entry)) not in self.decided:
+                if (key := request.key(place, entry)) not in self.decided:
                     whole = entry.for_program or entry.result.call.name in traits.program_tools
                     decision = Decision() if whole else self._pipeline.shorten(entry.result, history)
                     self.decided[key] = Shown(secrets.token_hex(8), entry.result, decision)
                 history.entries.append(self.decided[key])
 
-    def book(self, record: Record, old: Sequence[_Key], new: Sequence[_Key]) -> None:
+    def book(self, record: Record, old: Sequence[Key], new: Sequence[Key]) -> None:
         earlier, fresh = ([self.decided[key] for key in keys] for keys in (old, new))
         self.savings.add(replace(record, cuts=measure.cuts(earlier, fresh), shortened=measure.shortened(fresh)))
         for each in fresh:
@@ -91,11 +89,10 @@ class Replay:
 
     def run(self, path: Path) -> Iterator[None]:
         """Yields after each request."""
-        sizes: dict[_Key, int] = {}
-        previous = Billed()
+        meter = Meter()
         for number, request in enumerate(files.read(path, self.skipped)):
             self.files += not number
-            previous = self._replay(request, sizes, previous)
+            self._replay(request, meter.read(request))
             yield
         for trial in self.trials.values():
             trial.decided.clear()
@@ -103,6 +100,8 @@ class Replay:
     def remarks(self) -> Iterator[str]:
         for what, count in (+self.skipped).items():
             yield f"Skipped {words.counted(count, what)}."
+        if self.skipped[files.REWRITTEN_FLOWS]:
+            yield "For flows that went through Headroom, `headroom savings` has the real figures."
         if self.guessed:
             yield (
                 f"The files give no believable usage for {words.counted(self.guessed, 'request')}. "
@@ -111,47 +110,23 @@ class Replay:
         for name, count in interceptor_failure_counts().items():
             yield f"The interceptor {name} failed {words.counted(count, 'time')}."
 
-    def _replay(self, request: PastRequest, sizes: dict[_Key, int], previous: Billed) -> Billed:
-        results = {_key(n, entry): entry for n, entry in enumerate(request.history) if isinstance(entry, PastResult)}
-        old, new = [key for key in results if key in sizes], [key for key in results if key not in sizes]
-        sizes.update({key: results[key].tokens for key in new})
-        usage, new_size = request.usage, sum(sizes[key] for key in new)
-        if guessed := usage.prompt < max(1, new_size * 0.8):  # tokenizers differ a little
-            usage = Billed(cache_read=sum(sizes[key] for key in old), cache_write=new_size + 1, output=usage.output)
-        for trial in self.trials.values() if new else ():
-            trial.decide(request, usage.prompt)
-
+    def _replay(self, request: PastRequest, reading: Reading) -> None:
+        for trial in self.trials.values() if reading.new else ():
+            trial.decide(request, reading.usage.prompt)
         identity = (request.id, request.usage, len(request.history))
-        if request.time >= self._since and not (request.id and identity in self._booked):
-            self._booked.add(identity)
-            self.guessed += guessed
-            record = _record(request, usage, previous)
-            for trial in self.trials.values():
-                trial.book(record, _fitting(old, sizes, usage.prompt - new_size), new)
-        return usage
-
-
-def _key(place: int, entry: PastResult) -> _Key:
-    return place, entry.result.call.id, hash(entry.result.text)
-
-
-def _record(request: PastRequest, usage: Billed, previous: Billed) -> Record:
-    growth = usage.prompt - previous.prompt
-    has_tool = request.traits.has_tools and not request.traits.no_splice
-    return Record(
-        time=request.time,
-        client=request.client,
-        host=request.host,
-        model=request.model,
-        rounds=[usage],
-        definition=measure.count(jsontext.dumps(definition(request.wire))) if has_tool else 0,
-        newest=request.newest or (growth if growth > 0 else usage.prompt),
-    )
-
-
-def _fitting(old: Sequence[_Key], sizes: dict[_Key, int], room: int) -> Sequence[_Key]:
-    """Clients clear old results without a word in their files. What the prompt had no room for was not in it."""
-    start = len(old)
-    while start and (room := room - sizes[old[start - 1]]) >= 0:
-        start -= 1
-    return old[start:]
+        if request.time < self._since or (request.id and identity in self._booked):
+            return
+        self._booked.add(identity)
+        self.guessed += reading.usage is not request.usage
+        has_tool = request.traits.has_tools and not request.traits.no_splice
+        record = Record(
+            time=request.time,
+            client=request.client,
+            host=request.host,
+            model=request.model,
+            rounds=[reading.usage],
+            definition=measure.count(jsontext.dumps(definition(request.wire))) if has_tool else 0,
+            newest=reading.newest,
+        )
+        for trial in self.trials.values():
+            trial.book(record, reading.old, reading.new)

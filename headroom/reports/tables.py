@@ -18,7 +18,7 @@ _COSTS = {
     balance.DEFINITION: "The retrieve tool's definition",
     balance.ROUNDS: "Hidden rounds",
     balance.CARRIED: "Hidden rounds, read again later",
-    balance.MISSES: "Cache misses that Headroom may have caused",
+    balance.MISSES: "Cache misses put down to Headroom",
 }
 _ESTIMATES = (
     "The tokens that Headroom removed and added are estimates, counted with o200k_base, and so is the net saving. "
