@@ -1,0 +1,1 @@
+"""Benchmarks on generated inputs. `make bench` runs them all, and `make bench ARGS="stall throughput"` some."""

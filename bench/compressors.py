@@ -1,0 +1,67 @@
+"""Each compressor alone, and the rewrites that need the pipeline."""
+
+from functools import partial
+
+from bench import scaling
+from bench.samples import KINDS, numbered, sample
+from bench.sessions import REQUEST
+from headroom.config import HeadroomConfig
+from headroom.proxy.history import History, Shown, ToolCall, ToolResult
+from headroom.proxy.interceptors.astgrep import AstGrepReadOutline
+from headroom.proxy.pipeline import Pipeline
+from headroom.transforms.base import Context
+from headroom.transforms.content_router import COMPRESSORS
+
+_INPUTS = {
+    "terminal": ["coloured log"],
+    "logs": ["log", "test run"],
+    "diffs": ["diff"],
+    "search": ["search hits"],
+    "similar-hits": ["search hits"],
+    "bulk-files": ["paths"],
+    "listings": ["paths"],
+    "smart-crusher": ["JSON", "JSON Lines", "CSV", "YAML", "XML"],
+    "html": ["HTML"],
+    "blobs": ["base64"],
+    "code": ["source"],
+    "kompress": ["prose"],
+}
+_BOUNDED, _BOUNDED_SIZES = ("code", "kompress"), (2_500, 25_000, 250_000)  # these pass longer texts whole
+_FILE = {"file_path": "/repo/app.py"}
+
+
+def run(_folder):
+    cases, bounded = {}, {"ast-grep: source": _outline}
+    for compressor in COMPRESSORS:
+        for kind in _INPUTS[compressor.name]:
+            group = bounded if compressor.name in _BOUNDED else cases
+            group[f"{compressor.name}: {kind}"] = partial(_compress, compressor, kind)
+    pipeline = Pipeline(HeadroomConfig())
+    cases["pipeline: line numbers"] = partial(_read, pipeline, again=False)
+    cases["pipeline: references"] = partial(_read, pipeline, again=True)
+    scaling.compare("Compressors", cases)
+    scaling.compare("Compressors of the aggressive profile", bounded, _BOUNDED_SIZES)
+
+
+def _compress(compressor, kind, size, seed):
+    text, profile = sample(kind, size, seed), "aggressive" if compressor.name in _BOUNDED else "balanced"
+    path = _FILE["file_path"] if kind == "source" else ""
+    context = Context(tool_name="Bash", command=KINDS[kind].command, path=path, request=REQUEST, profile=profile)
+    return lambda: len(view.text if (view := compressor.compress(text, context)) else text)
+
+
+def _outline(size, seed):
+    outline, text = AstGrepReadOutline(HeadroomConfig()), numbered(sample("source", size, seed))
+    return lambda: len(outline.transform("Read", _FILE, text) or text)
+
+
+def _read(pipeline, size, seed, again):
+    """A read of a file; or a second one, after one line in a hundred has changed."""
+    source, history = sample("source", size, seed), History(request=REQUEST)
+    if again:
+        first = ToolResult(ToolCall("first", "Read", _FILE), numbered(source))
+        history.entries += [first.call, Shown(f"read {seed}", first, pipeline.shorten(first, history))]
+        source = "\n".join(line + "  # checked" * (n % 100 == 50) for n, line in enumerate(source.split("\n")))
+    result = ToolResult(ToolCall("newest", "Read", _FILE), numbered(source))
+    history.entries.append(result.call)
+    return lambda: len(pipeline.shorten(result, history).text or result.text)
