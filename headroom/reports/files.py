@@ -61,7 +61,7 @@ def read(path: Path, skipped: Counter[str]) -> Iterator[PastRequest]:
 def _from_transcript(path: Path, skipped: Counter[str]) -> Iterator[PastRequest]:
     transcript: Transcript | None = None
     damaged = 0
-    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
         is_one_object = file.readline().strip() == "{"
         file.seek(0)
         for line in filter(str.strip, [file.read()] if is_one_object else file):

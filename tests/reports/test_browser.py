@@ -57,8 +57,9 @@ def test_mitmweb_shows_live_flows_and_saved_ones(server, provider, connect, conf
         check_flows(tab, hash_, log)
 
         tab.get_by_text("Flow List", exact=True).click()
-        tab.get_by_placeholder("Search").fill("~marked")
-        expect(flows(tab)).to_have_count(3)
+        for search, count in (("~replay", 1), ('~comment "results shortened"', 4), ("~marked", 3)):
+            tab.get_by_placeholder("Search").fill(search)
+            expect(flows(tab)).to_have_count(count)
 
         flows(tab).first.click()  # the result was new in this flow; without it, its texts must come from the store
         tab.keyboard.press("d")

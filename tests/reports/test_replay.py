@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -182,6 +183,10 @@ def test_flows_replay_to_the_tokens_that_the_proxy_then_removes(start_proxy, con
     assert report["skipped"] == {"already rewritten flow": 24}
 
     assert "already rewritten" in headroom("replay", ours, status=1)
+    har = tmp_path / "flows.har"
+    convert = ["-nr", bare, "--set", f"hardump={har}", "--set", f"confdir={tmp_path / 'mitmproxy'}"]
+    subprocess.run([Path(sys.executable).with_name("mitmdump"), *convert], check=True)
+    assert headroom.json("replay", har)["profiles"]["balanced"]["tokens"] == replayed["tokens"]
     bare.write_bytes(bare.read_bytes()[:-100])
     assert "Skipped 1 damaged flow." in headroom("replay", bare)
 
