@@ -58,14 +58,19 @@ class Conversation:
         # Such a reply is not ours to record: a Headroom in front of this one may share the ledger.
         declared = TOOL_NAME in wire.tool_names(request)
         self._foreign = self.traits.untouchable or (f"the client declares {TOOL_NAME} itself" if declared else "")
+        self.adopts = self._newest is None
+        self.resets = self._recorded.error is not None and not self._knows_last_reply()
         self.alone = self._reason_to_leave_alone()
         self._tool = self._newest.tool if self._newest and not self.alone else ""
 
-    def _reason_to_leave_alone(self) -> str:
+    def _knows_last_reply(self) -> bool:
         turns = [position for position, step in enumerate(self._steps) if step.from_model]
+        return turns[-1] in self._recorded.replies if turns else self._previous is not None
+
+    def _reason_to_leave_alone(self) -> str:
         if self._foreign:
             return self._foreign
-        if self._recorded.error and not (turns[-1] in self._recorded.replies if turns else self._previous):
+        if self.resets:
             return f"the store cannot be read, which resets the conversation ({self._recorded.error})"
         if self._newest:
             earlier = self._newest.alone
@@ -135,7 +140,7 @@ class Conversation:
 
     def _undecided(self) -> set[int]:
         """The steps in which a result that has no entry has never been forwarded in its present form."""
-        if self._newest is None:
+        if self.adopts:
             return set(range(len(self._steps)))
         # Each result before a reply that we relayed has an entry, unless the client has since changed its text.
         return {len(self._steps) - 1} | {n - 1 for n, reply in self._recorded.replies.items() if not reply.alone}
@@ -212,7 +217,9 @@ class Conversation:
         entries = {**self._values, **dict.fromkeys(keys, reply.entry())}
         if stored:
             ids = (rounds.past[0].id, rounds.past[-1].id)
-            entries |= {self._keys.named(id_): msgspec.structs.replace(reply, rounds=(), last_id=ids[-1]).entry() for id_ in ids}
+            entries |= {
+                self._keys.named(id_): msgspec.structs.replace(reply, rounds=(), last_id=ids[-1]).entry() for id_ in ids
+            }
         try:
             self._engine.ledger.record(entries)
         except StoreError as error:

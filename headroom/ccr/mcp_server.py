@@ -15,7 +15,7 @@ from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.transforms.compression_summary import NOTATION
 
 
-def create_server(headroom: Headroom, proxy_savings: Callable[[], Mapping[str, object]] = dict) -> MCPServer:
+def create_server(headroom: Headroom, proxy_savings: Callable[[], Mapping[str, object]]) -> MCPServer:
     server = MCPServer("headroom", log_level="WARNING")
     counts, counting = Counter(compressions=0, retrievals=0, tokens_before=0, tokens_after=0), threading.Lock()
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)

@@ -22,11 +22,11 @@ from headroom.cache import journal
 from headroom.cache.tables import ledger_table, originals_table, store_folder
 from headroom.cli import proxy, selftest
 from headroom.cli.agents import AGENTS
-from headroom.cli.output import harmless
 from headroom.cli.wiring import claim, leave_outer_wrap
 from headroom.config import HeadroomConfig, home, user_file
 from headroom.mitm import trust
 from headroom.mitm.company import Company, address_of
+from headroom.printable import printable
 from headroom.reports import savings, words
 
 _RECENT_DAYS = 7
@@ -76,7 +76,7 @@ def _report(name: str, check: Callable[[], str]) -> bool:
     except _Fault as fault:
         text, passed = f"{fault.what}\nFix: {fault.fix}", False
     mark = click.style("ok  ", fg="green") if passed else click.style("FAIL", fg="red")
-    click.echo(f"{mark} {name:<12}" + harmless(text).replace("\n", "\n" + " " * 17))
+    click.echo(f"{mark} {name:<12}" + printable(text).replace("\n", "\n" + " " * 17))
     return passed
 
 

@@ -26,7 +26,15 @@ def serve() -> None:
     from headroom.ccr.library import Headroom
     from headroom.ccr.mcp_server import create_server
 
-    create_server(Headroom()).run()
+    create_server(Headroom(), _proxy_savings).run()
+
+
+def _proxy_savings() -> dict[str, object]:
+    from headroom.cache import journal
+    from headroom.reports import tables
+    from headroom.reports.savings import Savings
+
+    return tables.as_json(Savings(journal.read()), None)
 
 
 @command.command()

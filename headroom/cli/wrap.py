@@ -13,10 +13,10 @@ import click
 
 from headroom.cli import consent
 from headroom.cli.agents import AGENTS, Agent
-from headroom.cli.output import harmless
 from headroom.cli.sidecar import Sidecar
 from headroom.cli.wiring import Wiring, leave_outer_wrap
 from headroom.config import HeadroomConfig, home
+from headroom.printable import printable
 
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # a shell's exit codes
 
@@ -83,4 +83,4 @@ def _outcome(proxy: Sidecar, wiring: Wiring, started: float) -> list[str]:
 
 def _say(*lines: str) -> None:
     with contextlib.suppress(OSError):  # the terminal may be gone, and the exit code still matters
-        os.write(2, harmless("\n".join(lines) + "\n").encode())
+        os.write(2, printable("\n".join(lines) + "\n").encode())

@@ -13,12 +13,11 @@ from headroom.ccr.engine import view_key
 from headroom.ccr.results import decision_of
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
+from headroom.printable import one_line, printable
 from headroom.proxy.history import Decision
 
 GONE = "This text is not in the store: it has expired, was evicted or purged, or was never stored."
 
-# Control characters other than tab and line feed, those that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _GUTTER = re.compile(r" {0,8}\d{1,7}(?:[\t→]|[:|.] )")
 _AFTER_ESCAPED_BREAK = re.compile(r"(?<=\\n)")
 _LONG_LINE = 1_000  # probably a whole output inside a JSON string
@@ -71,15 +70,6 @@ class Comparison:
         yield ""
         yield "Original (- marks what was left out or changed)"
         yield from (f"{' ' if run.kept else '-'} {line}" for run in runs for line in run.original)
-
-
-def printable(text: str) -> str:
-    """Text that cannot act on a terminal: an escape character reads \\x1b."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
 
 
 def _lines(text: str | None) -> list[str]:

@@ -23,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 _BACKLOG = 64  # each record that waits holds its conversation in memory
 _NAME_CHARS = 100
-_RESET = "the store cannot be read"
 _CLIENTS = {
     "claude-cli": "Claude Code",
     "opencode": "opencode",
@@ -68,14 +67,14 @@ class Journal:
         self._warned = False
 
     def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
-        record = Record(left_alone=True, reason=reason, edited=reason.startswith(_RESET))
+        record = Record(left_alone=True, reason=reason)
         record.model = model_of(flow.request, {})
         self._begin(flow, _Draft(record))
 
     def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
         wire = conversation.wire
         newest = measure.newest_items(wire, wire.items(conversation.request))  # before a hidden round extends it
-        joined_late = conversation._newest is None and bool(newest) and wire.from_model(newest[0])
+        joined_late = conversation.adopts and bool(newest) and wire.from_model(newest[0])
         record = Record(model=model_of(flow.request, conversation.request), edited=joined_late and conversation.changed)
         self._begin(flow, _Draft(record, conversation, newest))
 
@@ -88,7 +87,8 @@ class Journal:
         if draft := self._drafts.get(relay.flow.id):
             record, rounds, wire = draft.record, relay.rounds, relay.conversation.wire
             record.model = record.model or model_of(relay.flow.request, rounds.request)
-            if record.left_alone and record.edited:
+            if relay.conversation.resets:
+                record.edited = True
                 record.newest = measure.size_of(measure.newest_items(wire, wire.items(rounds.request)))
             record.rounds = [measure.billed(each.usage) for each in rounds.past]
             record.retrieved = [answer.hash for answer in rounds.answers if answer.hash]

@@ -12,8 +12,9 @@ from headroom.ccr.conversation import Conversation
 from headroom.config import ConfigError
 from headroom.jsontext import Json
 from headroom.mitm import bodies, flow_files, measure, options
-from headroom.mitm.comparison import Archive, Comparison, one_line, printable
+from headroom.mitm.comparison import Archive, Comparison
 from headroom.mitm.relay import PARENT, Relay
+from headroom.printable import one_line, printable
 from headroom.providers.base import Part, read_steps
 
 MARK = ":scissors:"

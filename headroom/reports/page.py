@@ -11,7 +11,8 @@ from typing import NamedTuple
 import jinja2
 
 from headroom.cache.journal import Shortened
-from headroom.mitm.comparison import Comparison, Run, printable
+from headroom.mitm.comparison import Comparison, Run
+from headroom.printable import printable
 from headroom.reports import tables, words
 from headroom.reports.chart import chart_of
 from headroom.reports.savings import Savings, verdict

@@ -63,6 +63,8 @@ def test_with_the_proxy_the_model_has_one_retrieve_tool_that_serves_both(start_p
     assert [name for name in provider.last.tools if RETRIEVE in name] == [RETRIEVE]
     assert provider.last.results == [view, log]
     assert not provider.edits
+    stats = with_server(lambda client: client.call_tool("headroom_stats")).content[0].text
+    assert json.loads(stats)["proxy"]["requests"] == 3
 
 
 def test_real_clients_list_the_server_after_install_and_not_after_uninstall(real_cli, sandbox):  # noqa: F811

@@ -142,7 +142,7 @@ def delete(proxy):
 
 
 def delete_while_running(proxy):
-    shutil.rmtree(proxy.home)
+    proxy.home.rename(proxy.home.with_name("deleted"))  # at once, since the journal may still be writing
 
 
 @pytest.mark.parametrize("lose", [damage, delete, delete_while_running])
