@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from headroom.cache.journal import Cut, Record, Shortened
-from headroom.mitm.comparison import one_line
+from headroom.printable import one_line
 from headroom.reports import prices, words
 from headroom.reports.balance import COSTS, Balance, balance
 

@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Column
 from rich.table import Table as Grid
 
-from headroom.mitm.comparison import one_line
+from headroom.printable import one_line
 from headroom.reports.tables import Table
 
 _PIPED_WIDTH = 120
