@@ -1,11 +1,14 @@
 """Notices a tool call that would write one of our marks into the user's files."""
 
+import re
 from collections.abc import Sequence
 
 from headroom.jsontext import strings
 from headroom.providers.base import Part
 from headroom.proxy.clients import only_reads
-from headroom.transforms.compression_summary import MARK, OWN_MARK
+from headroom.transforms.compression_summary import MARK, OWN_MARK, SHORT_FOLDERS
+
+_SHORT_PATH = re.compile(rf"({'|'.join(SHORT_FOLDERS)})[\w.@+~-]{{0,120}}")
 
 
 class Guard:
@@ -23,7 +26,7 @@ class Guard:
     def mark_in(self, call: Part) -> str | None:
         if call.for_program or not self.watches(call.name):
             return None
-        marks = dict.fromkeys(mark for text in strings(call.input) for mark in MARK.findall(text))
+        marks = dict.fromkeys(mark for text in strings(call.input) for mark in _marks(text))
         return next(filter(self._made_by_us, marks), None)
 
     def _made_by_us(self, mark: str) -> bool:
@@ -31,7 +34,18 @@ class Guard:
         return bool(made) and not any(mark in text for text in self._theirs)
 
 
+def _marks(text: str) -> list[str]:
+    """A short folder counts with the name after it too, since the client's own text may hold the bare form."""
+    paths = _SHORT_PATH.finditer(text) if "…" in text else ()
+    return [*MARK.findall(text), *(form for path in paths for form in (path[0], path[1]))]
+
+
 def refusal(mark: str) -> str:
+    if short := _SHORT_PATH.match(mark):
+        return (
+            f"This call was not run, because it contains {short[1]}. That is short for a folder, and only in your view "
+            "of a tool result, where a legend names the folder. Make the call again with the path written out."
+        )
     return (
         f"This call was not run, because it contains {mark}. That mark stands only in your shortened view of a tool "
         "result; it is not in any file. Make the call again without it. Where it stands for text that you need, "

@@ -7,6 +7,7 @@ from headroom.cache.keys import hash_of
 from headroom.proxy.envelopes import Envelope
 from headroom.proxy.history import Decision
 from headroom.proxy.interceptors.chain import Rewrite
+from headroom.proxy.references import Reference
 from headroom.transforms.compression_summary import marked
 
 _LEAST_SAVING = 8  # tokens, after the marker is paid for
@@ -18,7 +19,10 @@ class Draft:
     names: list[str] = field(default_factory=list)
     disclosed: list[str] = field(default_factory=list)
     refers_to: list[str] = field(default_factory=list)
+    hops: int = 0
+    spans: list[int] = field(default_factory=list)
     omits: bool = False
+    omits_timings: bool = False  # its references say so, which makes a notice needless
     requested: bool = False  # by the user, who has added an interceptor or turned outlines on
 
     def add(self, part: Envelope, rewrites: list[Rewrite]) -> None:
@@ -28,6 +32,13 @@ class Draft:
             self.disclosed += filter(None, [rewrite.disclosed])
             self.omits |= rewrite.omits
             self.requested |= bool(rewrite.disclosed) or not rewrite.built_in
+
+    def refer(self, output: int, found: list[Reference]) -> None:
+        for reference in found:
+            self.refers_to += reference.keys
+            self.hops = max(self.hops, reference.hops)
+            self.spans += (output, reference.start, reference.end)
+            self.omits_timings |= reference.omits
 
     def decide(self, original: str, kind: str, with_marker: bool) -> Decision:
         """The result goes whole unless the view saves enough."""
@@ -43,8 +54,10 @@ class Draft:
         return Decision(
             text=text,
             hash=hash_,
-            omits=self.omits,
+            omits=self.omits or self.omits_timings,
             refers_to=tuple(dict.fromkeys(self.refers_to)),
+            hops=self.hops,
+            spans=tuple(self.spans),
             interceptors=tuple(dict.fromkeys(self.names)),
             disclosed=tuple(self.disclosed),
             kind=kind,

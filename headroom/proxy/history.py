@@ -35,7 +35,9 @@ class Decision:
     text: str | None = None  # None forwards the result whole
     hash: str | None = None  # names the original; None where the view has no marker
     omits: bool = False  # whether any content can be had only by retrieval
-    refers_to: tuple[str, ...] = ()  # keys of the calls and results that the view points at
+    refers_to: tuple[str, ...] = ()  # keys of the calls and results that the view points at, also through others
+    hops: int = 0  # the most references that must be followed to reach one of its lines
+    spans: tuple[int, ...] = ()  # for each reference: its output, its first row, and the row after its last
     interceptors: tuple[str, ...] = ()  # names of the rewrites that made the view
     disclosed: tuple[str, ...] = ()  # progressive disclosure keys that have fired, each with its interceptor's name
     kind: str = ""  # the kind of tool and output, as TOIN groups them

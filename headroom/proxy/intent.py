@@ -11,6 +11,11 @@ from headroom.proxy.sources import file_name
 
 _RECENT = 30  # results
 _EDIT_FAILURE = re.compile(r"(?i)(?<![\w/.-])(?:failed|error:|not found|could not|no match|no replacement|invalid)\b")
+# An edit that was never tried cannot have missed because of a view.
+_NOT_TRIED = re.compile(r"(?i)has not been read|must read (?:the )?file|apply_patch: (?:command )?not found")
+_SPEED = re.compile(
+    r"(?i)bench|\bperf|profil|hyperfine|latenc|duration|\btim(?:e|es|ing|ings)\b|slow|fast|speed|quick|optimi[sz]"
+)
 _SAMPLE_CHARS = 20_000
 _PIECES = re.compile(r"[^\n{]+")  # lines, or the records of JSON on one line
 _COMMENT_FIELDS = ("description", "yield_time_ms", "max_output_tokens", "timeout")
@@ -45,6 +50,10 @@ def asked_again(result: ToolResult, action: Action, history: History) -> Shown |
     return None
 
 
+def cares_for_speed(action: Action, history: History) -> bool:
+    return bool(_SPEED.search(action.command, 0, 2_000) or _SPEED.search(history.request, 0, 2_000))
+
+
 def _recent(call: ToolCall, history: History) -> Iterator[Shown]:
     earlier = (each for each in reversed(history.entries) if isinstance(each, Shown) and each.result.call is not call)
     return islice(earlier, _RECENT)
@@ -62,5 +71,7 @@ def _question(call: ToolCall) -> dict[str, object]:
 def _failed(edit: Shown) -> bool:
     envelope = envelopes.unwrap(edit.result.text)
     if envelope.body.startswith("Success"):  # a patch applied, whatever the commands after it did
+        return False
+    if _NOT_TRIED.search(envelope.body, 0, 200):
         return False
     return edit.result.is_error or envelope.failed or bool(_EDIT_FAILURE.search(envelope.body[:200]))

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from headroom import tokens
 from headroom.cache.toin import Toin
 from headroom.config import HeadroomConfig
-from headroom.proxy import clients, echo, envelopes, intent, limits, numbering, references, rows, sources
+from headroom.proxy import clients, echo, envelopes, intent, known_hits, limits, numbering, references, rows, sources
 from headroom.proxy.clients import Action
 from headroom.proxy.draft import Draft
 from headroom.proxy.envelopes import Envelope
@@ -15,9 +15,17 @@ from headroom.proxy.history import Decision, History, Shown, ToolCall, ToolResul
 from headroom.proxy.interceptors.chain import Chain, Job
 from headroom.proxy.interceptors.registry import guarded
 from headroom.transforms import shell
+from headroom.transforms.base import Context
 from headroom.transforms.compression_summary import OWN_MARK, is_marked, numbering_legend
+from headroom.transforms.lines.folders import Folders
 
 logger = logging.getLogger(__name__)
+
+_FOLDERS = Folders()
+# After these a view is still a command's lines, not data.
+_KEEP_LINES = frozenset(
+    {"terminal", "logs", "search", "similar-hits", "listings", "bulk-files", references.NAME, numbering.NAME}
+)
 
 
 class Pipeline:
@@ -57,7 +65,10 @@ class Pipeline:
         actions = clients.describe_each(call, len(parts))
         draft = self._compress(result, parts, actions, history, kind)
         if action.role != "instructions":
-            self._refer_and_thin(draft, call, parts, actions, history)
+            self._refer_and_thin(draft, call, parts, actions, history, kind)
+            self._shorten_folders(draft, call, actions)
+        if draft.omits_timings and not draft.omits:
+            self._toin.saw(kind, cut=True)
         return draft.decide(result.text, kind, with_marker=history.can_retrieve)
 
     def _compress(
@@ -90,8 +101,35 @@ class Pipeline:
         self._toin.saw(kind, cut=pays)
         return draft if pays else attempt(may_hide=False)
 
+    def _timings_may_go(self, body: str, action: Action, history: History, kind: str) -> bool:
+        """Whether a run that repeats an earlier one may be referred to it although its steps took other times."""
+        if not self._chain.may_hide or not action.command:
+            return False
+        script, size = shell.parse(action.command), len(body) // 4
+        if script.may_show or script.searches or intent.cares_for_speed(action, history):
+            return False
+        return self._toin.risk(kind, size, history.size) < size
+
+    def _shorten_folders(self, draft: Draft, call: ToolCall, actions: list[Action]) -> None:
+        """This comes last, since a short form means something only under its own legend."""
+        if not self._chain.enabled(_FOLDERS.name) or not _KEEP_LINES.issuperset(draft.names):
+            return
+        for index, (part, action) in enumerate(zip(draft.parts, actions, strict=True)):
+            context = Context(tool_name=call.name, command=action.command, path=action.path or action.searched)
+            if action.role in ("shell", "search") and (
+                view := guarded(_FOLDERS.name, _FOLDERS.compress, part.body, context)
+            ):
+                draft.parts[index] = replace(part, body=view.text)
+                draft.names.append(_FOLDERS.name)
+
     def _refer_and_thin(
-        self, draft: Draft, call: ToolCall, originals: list[Envelope], actions: list[Action], history: History
+        self,
+        draft: Draft,
+        call: ToolCall,
+        originals: list[Envelope],
+        actions: list[Action],
+        history: History,
+        kind: str,
     ) -> None:
         # A provider can clear old results on its side, so a reference needs retrieval behind it.
         refers = history.can_refer and history.can_retrieve and self._chain.enabled(references.NAME)
@@ -108,13 +146,22 @@ class Pipeline:
                 continue
             table = rows.read(part.body, action.gutters)
             text = sources.Text(table, path=action.path, escaped=part.escaped)
-            found = references.find(text, action, sources.Visible(history, call)) if refers else []
+            timings = refers and self._timings_may_go(part.body, action, history, kind)
+            found = _references(text, action, sources.Visible(history, call), timings) if refers else []
             lines, thinned = _lay_out(table, found, thins and bool(action.gutters))
             if thinned and not history.can_retrieve:
                 lines.insert(0, numbering_legend())
             draft.parts[index] = replace(part, body="\n".join(lines))
-            draft.refers_to += [reference.key for reference in found if reference.key]
+            draft.refer(index, found)
             draft.names += [references.NAME] * bool(found) + [numbering.NAME] * thinned
+
+
+def _references(
+    text: sources.Text, action: Action, visible: sources.Visible, timings: bool
+) -> list[references.Reference]:
+    hits = list(known_hits.find(text, visible)) if ":" in action.gutters else []
+    leeway = references.Leeway(verdict=action.role in ("read", "search") or bool(action.path), timings=timings)
+    return references.find(text, visible, leeway, hits)
 
 
 def _lay_out(table: rows.Rows, found: list[references.Reference], thins: bool) -> tuple[list[str], bool]:

@@ -1,30 +1,38 @@
 """Finds runs of lines that already stand in the request, and says where."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, compress, count, groupby
+from itertools import accumulate, compress, count
 
+from headroom import tokens
 from headroom.proxy import sources
-from headroom.proxy.clients import Action
 from headroom.proxy.rows import Rows
-from headroom.proxy.sources import Source, Text, Visible
-from headroom.transforms.compression_summary import line_range, reference
+from headroom.proxy.sources import Source, Visible
+from headroom.transforms.compression_summary import BUT_TIMINGS, THERE, TWIN, line_range, reference
 
 NAME = "references"
 
+# Tokens that a reference must save, for the trouble of following it.
+_LEAST_GAIN = 7
+_LEAST_GAIN_IN_OTHER_CODE = 10  # code that merely equals other code is easier to read in place
+_CHANGE_OF_SOURCE = 6  # more, where the view has already named another
+_SURE_GAIN = 600  # characters; a longer run is not counted
+_LEAST_CHARS = 40
+_SHORT_CHANGE = 240  # characters; what a diff changes is clearer in place
+_WITHIN_SIGHT = 80  # lines; a place that was named longer ago is named again
 _CANDIDATES = 12  # places tried for one line
-_LEAST_CHARS = 90  # a shorter run costs about what its reference would
-_LEAST_CHARS_OF_OTHER_CODE = 130  # code that merely equals other code is easier to read in place
-_ANCHOR_CHARS = 8
+_ANCHOR_CHARS = 6
 _ANCHOR_REACH = 6  # lines
 _LONGEST_VERDICT = 300  # characters
-_EASY_TO_COUNT = 8  # lines
-_EFFORT, _FAILED_ATTEMPT = 1_500, 5  # attempts for one text, each of which may scan a source
-_FEWEST_HITS, _MOST_HITS = 3, 60
-_HIT = re.compile(r"([1-9][0-9]{0,7}):(.*)")
+_EASY_TO_COUNT = 12  # lines
+_EFFORT, _FAILED_ATTEMPT = 3_000, 3  # attempts for one text, each of which may scan a source
+_DIFF_HEADING = "diff --git "
+_HIT = re.compile(r"[\d,]*:|\d+-|--$")
+_HITS_HEADING = re.compile(r"(?![\d,]*[:-])\S.*:|[^\s:]+:\d+:.*")
 _SIGN_WORDS = {ord("+"): "added ", ord("-"): "removed ", ord(" "): "context ", 0: ""}
 
 
@@ -33,7 +41,17 @@ class Reference:
     start: int
     end: int
     mark: str
-    key: str  # of the entry that it points at; empty where that is the text itself
+    keys: tuple[str, ...] = ()  # of the entries that it depends on; none where it points into the text itself
+    hops: int = 1
+    omits: bool = False  # the lines there have other timings
+
+
+@dataclass(frozen=True, slots=True)
+class Leeway:
+    """What a reference may stand for, besides equal lines."""
+
+    verdict: bool  # the last line, which in a command's output must stay
+    timings: bool  # lines that differ only in how long a quick step took
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,60 +63,52 @@ class _Repeat:
     source: Source
     position: int
 
+    def part(self, start: int, end: int) -> "_Repeat":
+        return _Repeat(start, end, self.source, self.position + start - self.start)
 
-def find(text: Text, action: Action, visible: Visible) -> list[Reference]:
-    ends_in_verdict = action.role not in ("read", "search") and not action.path
-    found = list(_Finder(text.rows, sources.index(text), visible, _last_row(text.rows, ends_in_verdict)).find())
-    if ":" in action.gutters:
-        covered = {row for each in found for row in range(each.start - 1, each.end + 1)}  # anchors too
-        found += _hits_in_files_read(text, covered, visible)
-    return sorted(found, key=lambda each: each.start)
+    @property
+    def there(self) -> slice:
+        return slice(self.position, self.position + self.end - self.start)
 
 
-def _last_row(rows: Rows, ends_in_verdict: bool) -> int:
+def find(text: sources.Text, visible: Visible, leeway: Leeway, taken: list[Reference]) -> list[Reference]:
+    """`taken` are the references that the text has already."""
+    finder = _Finder(text.rows, sources.index(text), visible, leeway, taken)
+    return sorted([*taken, *finder.find()], key=lambda each: each.start)
+
+
+def _last_row(rows: Rows, may_replace_verdict: bool) -> int:
     """Where references must end. A command's last words stay in place, even if they are the same as before."""
     end = len(rows.lines) - (not rows.lines[-1])  # what follows a final line break is no line
     last = next((row for row in reversed(range(end)) if rows.lines[row].strip()), 0)
     is_prose = not (rows.numbers[last] or rows.signs[last]) and len(rows.lines[last]) <= _LONGEST_VERDICT
-    return last if ends_in_verdict and is_prose else end
+    return last if is_prose and not may_replace_verdict else end
 
 
-def _hits_in_files_read(text: Text, covered: set[int], visible: Visible) -> Iterator[Reference]:
-    """Search hits that stand, under the same numbers, in a file that the model has read."""
-    rows = text.rows
-    hits = {
-        (int(hit[1]), hash(hit[2])): row
-        for row, line in enumerate(rows.lines)
-        if not rows.numbers[row] and row not in covered and (hit := _HIT.fullmatch(line))
-    }
-    hashes = {hash_ for _, hash_ in hits}
-    for source in visible.sources:
-        if not source.file or hashes.isdisjoint(source.hashes) or (source.escaped and not text.escaped):
-            continue
-        shown = sorted((hits[hit], hit) for hit in hits.keys() & zip(source.numbers, source.hashes, strict=True))
-        for _, pairs in groupby(enumerate(shown), key=lambda pair: pair[1][0] - pair[0]):
-            run = dict(pair for _, pair in pairs)
-            numbers = [number for number, _ in run.values()]
-            if (
-                not _FEWEST_HITS <= len(run) <= _MOST_HITS
-                or sum(len(rows.lines[row]) for row in run) < 2 * _LEAST_CHARS
-            ):
-                continue
-            if name := visible.name(source, visible.numbers_clash(source, numbers)):
-                mark = reference(f"hits at L{','.join(map(str, numbers))}", f"in {name}")
-                yield Reference(min(run), max(run) + 1, mark, visible.key(source))
-                for taken in run.values():
-                    del hits[taken]
+def _before_heading(lines: list[str], start: int, end: int) -> int:
+    """A file's name stays if any of its hits or hunks do, or they would seem to belong to the file before."""
+    following = lines[end] if end < len(lines) else ""
+    is_hit = bool(_HIT.match(following)) or following.endswith(TWIN)
+    if not following or following.startswith(_DIFF_HEADING):
+        return end
+    for row in range(end - 1, start, -1):
+        if lines[row].startswith(_DIFF_HEADING) or (is_hit and _HITS_HEADING.fullmatch(lines[row])):
+            return row
+    return end
 
 
 class _Finder:
     """References for one text. `own` is that text as a source, since it may repeat itself."""
 
-    def __init__(self, rows: Rows, own: Source, visible: Visible, last: int) -> None:
-        self._rows, self._own, self._visible, self._last = rows, own, visible, last
-        self._hashes = own.hashes.tolist()
+    def __init__(self, rows: Rows, own: Source, visible: Visible, leeway: Leeway, taken: list[Reference]) -> None:
+        self._rows, self._own, self._visible, self._last = rows, own, visible, _last_row(rows, leeway.verdict)
+        for each in taken:
+            self._hide(each)
+        self._hashes, self._exact, self._strict = own.hashes.tolist(), own.exact, not leeway.timings
         self._offsets = list(accumulate((len(text.strip()) + 1 for text in rows.texts), initial=0))
         self._attempts = 0
+        self._taken = sorted(each.start for each in taken)
+        self._named: tuple[Source | None, str, int] = (None, "", 0)  # the last mark's source, its name, and the row
 
     def find(self) -> Iterator[Reference]:
         shingles = self._own.shingles
@@ -108,12 +118,11 @@ class _Finder:
             if start < done:
                 continue
             known = places[shingle]
-            repeats = sorted((self._extend(start, *place) for place in known), key=lambda repeat: -repeat.end)
+            repeats = sorted((self._extend(start, *place) for place in known), key=self._rank) if known else ()
             if found := next(filter(None, map(self._refer, repeats)), None):
                 yield found
                 done = found.end
-                for row in range(found.start, found.end):
-                    self._own.hashes[row] = sources.UNSEEN
+                self._hide(found)
                 continue
             if self._attempts > _EFFORT:
                 return
@@ -121,6 +130,16 @@ class _Finder:
                 done = min(repeats[0].end, start + _ANCHOR_REACH)
             if len(known) < _CANDIDATES:
                 known.append((self._own, start))
+
+    def _hide(self, found: Reference) -> None:
+        for row in range(found.start, found.end):
+            self._own.hashes[row] = sources.UNSEEN
+
+    def _rank(self, repeat: _Repeat) -> tuple[int, bool, bool, bool]:
+        """The longest first. Then one source for the whole view, the same file, and lines that are written out."""
+        source = repeat.source
+        other_file = source.file != self._own.file
+        return -repeat.end, source is not self._named[0], other_file, 1 in source.referred[repeat.there]
 
     def _places(self, wanted: set[int]) -> defaultdict[int, list[tuple[Source, int]]]:
         places = defaultdict[int, list[tuple[Source, int]]](list)
@@ -140,8 +159,13 @@ class _Finder:
         number, step = numbers[start], bool(numbers[start])
         one_sign = copied_signs = True
         end = start
-        for there in range(position, start if source is self._own else len(source.hashes)):
+        stop = start if source is self._own else len(source.hashes)
+        if not self._visible.can_follow(source):
+            stop = source.referred.find(1, position) % (stop + 1)
+        for there in range(position, stop):
             if end >= self._last or hashes[end] != source.hashes[there] or hashes[end] == sources.UNSEEN:
+                break
+            if self._exact[end] != source.exact[there] and (self._strict or source is self._own or signs[end]):
                 break
             one_sign = one_sign and signs[end] == signs[start]
             copied_signs = copied_signs and signs[end] == source.signs[there]
@@ -152,53 +176,67 @@ class _Finder:
         return _Repeat(start, end, source, position)
 
     def _refer(self, repeat: _Repeat) -> Reference | None:
-        if not self._pays(repeat.source, repeat.start, repeat.end):
+        if self._chars(repeat.start, repeat.end) < _LEAST_CHARS:
             return None
-        found = self._by_number(repeat) or self._as_whole(repeat) or self._by_anchor(repeat)
+        found = self._by_number(repeat) or self._from_top(repeat) or self._by_anchor(repeat)
         self._attempts += 1 if found else _FAILED_ATTEMPT
         return found
-
-    def _pays(self, source: Source, start: int, end: int) -> bool:
-        other_code = self._own.file and (source is self._own or source.file != self._own.file)
-        return self._chars(start, end) >= (_LEAST_CHARS_OF_OTHER_CODE if other_code else _LEAST_CHARS)
 
     def _by_number(self, repeat: _Repeat) -> Reference | None:
         source, length = repeat.source, repeat.end - repeat.start
         first, last = source.numbers[repeat.position], source.numbers[repeat.position + length - 1]
         if not (source.file and first and last == first + length - 1 and source.numbers.count(first) == 1):
             return None
-        if source is self._own:
-            place = f"{line_range(first, last)} above"
-        elif name := self._visible.name(source, self._visible.numbers_clash(source, range(first, last + 1))):
-            place = (
-                f"in {name}" if self._rows.numbers[repeat.start] == first else f"{line_range(first, last)} in {name}"
-            )
+        lines = zip(range(first, last + 1), source.hashes[repeat.there], strict=True)
+        name = "" if source is self._own else self._visible.name(source, self._visible.numbers_clash(source, lines))
+        if source is not self._own and not name:
+            return None
+        place = self._place(repeat, name) if name else ""
+        numbers = self._rows.numbers
+        number = numbers[repeat.start]
+        if number != first:
+            place = f"{line_range(first, last)} {place}".rstrip()
+        if not number:
+            what = self._counted(repeat) if self._rows.signs[repeat.start] else ""
+        elif number != first and self._is_other_code(source) and numbers[repeat.start - 1] == number - 1 > 0:
+            what = ""  # its own numbers go on from the line above
         else:
-            return None
-        return self._reference(repeat.start, repeat.end, source, place, by_anchor=False)
+            what = line_range(number, number + length - 1)
+        return self._reference(repeat, what, place, name)
 
-    def _as_whole(self, repeat: _Repeat) -> Reference | None:
+    def _from_top(self, repeat: _Repeat) -> Reference | None:
+        """All of a source needs no anchor, and nor do two texts that start alike."""
         source = repeat.source
-        if source is self._own or repeat.position or repeat.end - repeat.start != source.length:
+        is_whole = repeat.end - repeat.start == source.length
+        if source is self._own or repeat.position or (repeat.start and not is_whole):
             return None
+        repeat = repeat if is_whole else repeat.part(0, self._findable_end(repeat))
         name = self._visible.name(source, clash=bool(self._visible.rivals(source)))
-        return self._reference(repeat.start, repeat.end, source, f"all of {name}", by_anchor=False) if name else None
+        number = self._rows.numbers[repeat.start]
+        what = line_range(number, number + repeat.end - repeat.start - 1) if number else self._counted(repeat)
+        return self._reference(repeat, what, f"{'all' if is_whole else 'start'} of {name}", name) if name else None
+
+    def _findable_end(self, repeat: _Repeat) -> int:
+        """The last line of a long run stays, for the model to see where it ends."""
+        is_plain = repeat.end - repeat.start <= _EASY_TO_COUNT or repeat.there.stop >= repeat.source.length - 1
+        return _before_heading(self._rows.lines, repeat.start, repeat.end if is_plain else repeat.end - 1)
 
     def _by_anchor(self, repeat: _Repeat) -> Reference | None:
-        """The first line stays, for the model to find the place by, and so does the last line of a long run."""
-        source, length = repeat.source, repeat.end - repeat.start
-        end_is_plain = length <= _EASY_TO_COUNT or repeat.position + length >= source.length - 1
-        end = repeat.end if end_is_plain else repeat.end - 1
+        """The first line stays, for the model to find the place by."""
+        source, end = repeat.source, self._findable_end(repeat)
         for anchor in range(repeat.start, min(end, repeat.start + _ANCHOR_REACH)):
-            if not self._pays(source, anchor + 1, end):
+            rest = repeat.part(anchor + 1, end)
+            if self._chars(rest.start, end) < _LEAST_CHARS:
                 break
-            if self._chars(anchor, anchor + 1) <= _ANCHOR_CHARS or self._misleads(source, anchor, end):
+            hard_to_find = self._chars(anchor, anchor + 1) <= _ANCHOR_CHARS or source.referred[rest.position - 1]
+            differs = self._exact[anchor] != source.exact[rest.position - 1]
+            if hard_to_find or differs or self._misleads(source, anchor, end):
                 continue
             if source is self._own:
-                return self._reference(anchor + 1, end, source, "earlier in this result", by_anchor=True)
+                return self._reference(rest, self._counted(rest), "earlier in this result", "")
             clash = any(self._misleads(rival, anchor, end) for rival in self._visible.rivals(source))
             if name := self._visible.name(source, clash):
-                return self._reference(anchor + 1, end, source, f"in {name}", by_anchor=True)
+                return self._reference(rest, self._counted(rest), self._place(rest, name), name)
         return None
 
     def _misleads(self, source: Source, anchor: int, end: int) -> bool:
@@ -217,15 +255,43 @@ class _Finder:
             return True
         return False
 
-    def _reference(self, start: int, end: int, source: Source, place: str, by_anchor: bool) -> Reference:
-        # Numbers in a mark with an anchor would be taken for the source's.
-        if (number := self._rows.numbers[start]) and not by_anchor:
-            lines = line_range(number, number + end - start - 1)
-        else:
-            signs = set(self._rows.signs[start:end])
-            word = _SIGN_WORDS[signs.pop()] if len(signs) == 1 else "diff "
-            lines = f"{end - start} {word}line{'' if end - start == 1 else 's'}"
-        return Reference(start, end, reference(lines, place), "" if source is self._own else self._visible.key(source))
+    def _place(self, repeat: _Repeat, name: str) -> str:
+        """The mark before must have named the same source, and as closely."""
+        source, last_name, row = self._named
+        near = repeat.start - row <= _WITHIN_SIGHT and bisect(self._taken, row - 1) == bisect(self._taken, repeat.start)
+        exact = name == last_name or (last_name and not last_name.startswith(sources.EARLIER))
+        return THERE if source is repeat.source and near and exact else f"in {name}"
+
+    def _counted(self, repeat: _Repeat) -> str:
+        signs, length = set(self._rows.signs[repeat.start : repeat.end]), repeat.end - repeat.start
+        return f"{length} {_SIGN_WORDS[signs.pop()] if len(signs) == 1 else 'diff '}line{'s' * (length > 1)}"
+
+    def _reference(self, repeat: _Repeat, what: str, place: str, name: str) -> Reference | None:
+        start, end, source = repeat.start, repeat.end, repeat.source
+        omits = self._exact[start:end] != source.exact[repeat.there]
+        mark = reference(what, f"{place}, {BUT_TIMINGS}" if omits else place)
+        if not self._pays(repeat, mark):
+            return None
+        if source is self._own:
+            self._named = (self._named[0], "", end)
+            return Reference(start, end, mark, omits=omits)
+        self._named = (source, self._named[1] if place.endswith(THERE) else name, end)
+        return Reference(start, end, mark, *self._visible.chain(source, repeat.there.start, repeat.there.stop), omits)
+
+    def _pays(self, repeat: _Repeat, mark: str) -> bool:
+        start, end, rows = repeat.start, repeat.end, self._rows
+        if self._chars(start, end) <= _SHORT_CHANGE and any(sign in b"+-" for sign in rows.signs[start:end]):
+            return False
+        if self._chars(start, end) > _SURE_GAIN:
+            return True
+        gain = tokens.count("\n".join(rows.texts[start:end])) - tokens.count(mark)
+        gain -= _CHANGE_OF_SOURCE * (repeat.source is not self._own and self._named[0] not in (None, repeat.source))
+        if self._is_other_code(repeat.source):
+            return gain >= _LEAST_GAIN_IN_OTHER_CODE and end - start > 1
+        return gain >= _LEAST_GAIN
+
+    def _is_other_code(self, source: Source) -> bool:
+        return bool(self._own.file) and (source is self._own or source.file != self._own.file)
 
     def _chars(self, start: int, end: int) -> int:
         return self._offsets[end] - self._offsets[start]

@@ -1,12 +1,13 @@
 """The texts that the model can see in a request, indexed by line, and the names by which it can find them."""
 
+import re
 import threading
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, batched, compress, count
 from pathlib import PureWindowsPath
 
 from cachetools import LRUCache
@@ -16,15 +17,22 @@ from headroom.proxy.history import History, Shown, ToolCall
 from headroom.proxy.rows import Rows
 from headroom.transforms import shell
 from headroom.transforms.compression_summary import MARK
+from headroom.transforms.lines import folders
 
-SHINGLE_CHARS = 70  # a shorter repeat would not pay for its reference
+SHINGLE_CHARS = 60  # a shorter repeat would not pay for its reference
 UNSEEN = 0  # in place of a line's hash: a mark stands there, so no repeat may run through it
 
+EARLIER = "earlier"  # starts a name that fits every source with that label
+MOST_HOPS = 4  # references that the model may have to follow to reach a line
+
+_IN_PLACE = frozenset({"references", "line-numbers", "folders"})  # rewrites that keep the original's lines apart
 _LONGEST_TEXT, _MOST_LINES = 1_000_000, 25_000
 _CACHE_BYTES = 24_000_000
-_BYTES_PER_LINE, _BYTES_PER_SOURCE = 21, 900
+_BYTES_PER_LINE, _BYTES_PER_SOURCE = 26, 900
 _NEWEST_LINES = 150_000
 _ARGUMENT_DEPTH = 4
+# How long a step took, if it was under ten seconds: "in 135ms", "(0.05s)", or a last column after a tab.
+_TIMING = re.compile(r"(?m)(?: in |\(|\t)(?:\d{1,4}(?:\.\d{1,9})? ?ms|\d\.\d{1,9} ?s)(?=[).,]|\r?$)")
 _HASH_DIGITS = 4
 _ORDINALS = ("first", "second", "third", "fourth")
 
@@ -35,6 +43,7 @@ class Text:
     label: str = ""  # what the model knows it as
     path: str = ""  # where it is one file's content
     escaped: bool = False  # it stands in a JSON string
+    referred: tuple[range, ...] = ()  # the rows for which references stand
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,10 +54,12 @@ class Source:
     file: str
     escaped: bool
     length: int  # in lines, not counting what follows a final line break
-    hashes: array[int]
+    hashes: array[int]  # of each line; in a command's output, without its timings
+    exact: array[int]  # with them
     shingles: array[int]  # for each line, a hash of the text that starts there
     numbers: array[int]
     signs: bytes
+    referred: bytes  # 1 for each line that stands there only as part of a reference
 
 
 def fits(text: str) -> bool:
@@ -60,17 +71,33 @@ def fits(text: str) -> bool:
 def index(text: Text) -> Source:
     seen = text.rows
     joined = "\n".join(seen.texts)
-    starts = accumulate((len(line) + 1 for line in seen.texts[:-1]), initial=0)
+    exact = hashes = _hashes(seen.texts)
+    referred = bytearray(len(exact))
+    for span in text.referred:
+        referred[span.start : span.stop] = b"\1" * len(referred[span.start : span.stop])
+    lines = seen.texts
+    if not text.path and (untimed := _TIMING.sub("\0", joined)) != joined:
+        joined, lines = untimed, untimed.split("\n")
+        hashes = _hashes(lines)
+        for row in compress(count(), referred):  # the place referred to may show other timings
+            exact[row] = exact[row] if exact[row] == hashes[row] else UNSEEN
+    starts = accumulate((len(line) + 1 for line in lines[:-1]), initial=0)
     return Source(
         text.label,
         file_name(text.path),
         text.escaped,
-        len(seen.texts) - (not seen.texts[-1]) if seen.texts else 0,
-        array("q", [UNSEEN if line.endswith(">>") and MARK.search(line) else hash(line) or 1 for line in seen.texts]),
+        len(lines) - (not lines[-1]) if lines else 0,
+        hashes,
+        exact,
         array("q", [hash(joined[start : start + SHINGLE_CHARS]) for start in starts]),
         array("I", seen.numbers),
         bytes(seen.signs),
+        bytes(referred),
     )
+
+
+def _hashes(lines: list[str]) -> array[int]:
+    return array("q", [UNSEEN if line.endswith(">>") and MARK.search(line) else hash(line) or 1 for line in lines])
 
 
 def file_name(path: str) -> str:
@@ -85,6 +112,7 @@ class Visible:
         self._by_label = defaultdict[str, list[Source]](list)
         self._complete = True
         lines = 0
+        self._compacted = {entry.key for entry in history.entries[: history.visible_from]}
         for entry in reversed(history.entries[history.visible_from :]):
             if isinstance(entry, Shown) and entry.result.call is call:
                 continue  # another block of the same result, which no name would find
@@ -97,25 +125,41 @@ class Visible:
                 break
         self.sources = self._entries.keys()
 
-    def key(self, source: Source) -> str:
-        return self._entries[source].key
+    def can_follow(self, source: Source) -> bool:
+        """Whether a reference may point at lines that this source has only by its own references."""
+        entry = self._entries.get(source)
+        made = entry.decision if isinstance(entry, Shown) else None
+        return not made or (made.hops < MOST_HOPS and self._compacted.isdisjoint(made.refers_to))
+
+    def chain(self, source: Source, start: int, end: int) -> tuple[tuple[str, ...], int]:
+        """The keys of the entries that must stand for these lines to be found, and how many hops that takes."""
+        entry = self._entries[source]
+        if isinstance(entry, Shown) and 1 in source.referred[start:end]:
+            return (entry.key, *entry.decision.refers_to), entry.decision.hops + 1
+        return (entry.key,), 1
 
     def rivals(self, source: Source) -> list[Source]:
         """The others that the model knows by the same label."""
         return [other for other in self._by_label.get(source.label, ()) if other is not source]
 
-    def numbers_clash(self, source: Source, numbers: Iterable[int]) -> bool:
-        """Whether a rival shows any of these line numbers too."""
-        wanted = set(numbers)
-        return not all(wanted.isdisjoint(rival.numbers) for rival in self.rivals(source))
+    def numbers_clash(self, source: Source, lines: Iterable[tuple[int, int]]) -> bool:
+        """Whether a rival shows other text under any of these line numbers, each given with its line's hash."""
+        wanted = dict(lines)
+        return any(
+            wanted.get(number, hash_) != hash_
+            for rival in self.rivals(source)
+            if not wanted.keys().isdisjoint(rival.numbers)
+            for number, hash_ in zip(rival.numbers, rival.hashes, strict=True)
+        )
 
     def name(self, source: Source, clash: bool) -> str:
         """Where a rival could be taken for the source, a name that tells them apart. Empty if there is none."""
         if not clash:
-            return f"earlier {source.label}"
+            return f"{EARLIER} {source.label}"
         entry = self._entries[source]
         if not isinstance(entry, Shown):
-            return ""
+            newest, *others = (self._entries[each] for each in self._by_label[source.label])
+            return f"previous {source.label}" if newest is entry and not any(each is entry for each in others) else ""
         # A result can come in several blocks, and the model counts it once.
         results = [
             (other, each) for other in self._by_label[source.label] if isinstance(each := self._entries[other], Shown)
@@ -142,7 +186,7 @@ _lock = threading.Lock()
 
 
 def texts_of(entry: ToolCall | Shown) -> Iterator[Text]:
-    """What the model sees of an entry."""
+    """What the model sees of an entry, or can piece together by following its references."""
     if isinstance(entry, ToolCall):
         strings = list(_long_strings(entry.input, _ARGUMENT_DEPTH))
         edits = clients.describe(entry).edits
@@ -151,13 +195,18 @@ def texts_of(entry: ToolCall | Shown) -> Iterator[Text]:
             detail = field if len(strings) > 1 else f"of {file_name(path)}" if path else "call"
             yield Text(rows.read(text, ()), f"{entry.name} {detail}", path)
         return
-    call = entry.result.call
-    read = rows.read if entry.decision.text is None else rows.read_view
-    parts = envelopes.unwrap_each(entry.text if fits(entry.text) else "")
-    for part, action in zip(parts, clients.describe_each(call, len(parts)), strict=True):
+    call, made = entry.result.call, entry.decision
+    is_original = made.text is None or (bool(made.spans) and _IN_PLACE.issuperset(made.interceptors))
+    text = entry.result.text if is_original else entry.text
+    parts = envelopes.unwrap_each(text if fits(text) else "")
+    for at, (part, action) in enumerate(zip(parts, clients.describe_each(call, len(parts)), strict=True)):
         program = shell.parse(action.command).program[:40]
         label = f"read of {file_name(action.path)}" if action.path else f"{program or call.name} output"
-        yield Text(read(part.body, action.gutters), label, action.path, part.escaped)
+        if is_original:
+            spans = tuple(range(start, end) for output, start, end in batched(made.spans, 3) if output == at)
+            yield Text(rows.read(part.body, action.gutters), label, action.path, part.escaped, spans)
+        else:
+            yield Text(rows.read_view(folders.restored(part.body), action.gutters), label, action.path, part.escaped)
 
 
 def _indexed(entry: ToolCall | Shown) -> tuple[Source, ...]:

@@ -23,6 +23,6 @@ def describe(context: Context) -> Call:
     if context.path:
         files.append(context.path)
     elif role in ("read", "edit") and not context.command:
-        if path := tools.path_in(context.tool_input) or shell.ANY_FILE * ("file" in context.tool_name.lower()):
-            files.append(path)
+        path = tools.path_in(context.tool_input)
+        files += [path] if path else [shell.ANY_FILE] * ("file" in context.tool_name.lower())
     return Call(tuple(files), role == "search" or script.searches, script.lists_history, role == "instructions")

@@ -8,12 +8,17 @@ MARK = re.compile(r"<<[^<>\n]{2,600}>>")
 # Narrower than MARK: what it matches is unlikely to be anyone else's text.
 OWN_MARK = re.compile(
     r"<<(?:ccr:[0-9a-f]{16}"
+    r"|same as (?:above|L\d[^<>\n]{0,600})|below, …\d?/ stands for [^<>\n]{1,600}"
     r"|L\d+(?:-\d+)?(?: same as [^<>\n]{1,600})?"
     r"|\d+ [\w -]{1,60}? (?:omitted|same as )[^<>\n]{0,600}"
     r"|(?:command|hits at L[\d,]{1,600}) same as [^<>\n]{1,200}"
     r"|only this view is shortened[^<>\n]{0,100})>>"
 )
 LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")
+SHORT_FOLDERS = ("…/", "…2/", "…3/", "…4/")  # each stands for a folder that a legend names
+BUT_TIMINGS = "but for timings"
+TWIN = "<<same as above>>"  # in place of the text of a file's hits, which is that of the file above
+THERE = "there"  # the place that the reference before has named
 
 NOTATION = (
     "Get the original of a tool result marked <<ccr:HASH>>. Only your view is shortened; files are intact. "

@@ -18,22 +18,24 @@ from headroom.transforms.lines.diagnostics import LOCATED
 from headroom.transforms.lines.diffs import Diffs
 from headroom.transforms.lines.logs import Logs
 from headroom.transforms.lines.numbered import Unnumbered, unnumbered
-from headroom.transforms.lines.prefixes import PathPrefixes
+from headroom.transforms.lines.similar_hits import SimilarHits
 from headroom.transforms.lines.terminal import Terminal, without_codes
 from headroom.transforms.smart_crusher import SmartCrusher
 from headroom.transforms.smart_crusher.files import may_be_data
 
 _TERMINAL, _LOGS, _DIFFS, _SEARCH = Terminal(), Logs(), Diffs(), search.SearchHits()
-_BULK, _LISTINGS, _PATHS = BulkFiles(), listings.Listings(), PathPrefixes()
+_BULK, _LISTINGS = BulkFiles(), listings.Listings()
+_SIMILAR = SimilarHits()
 _CRUSHER, _HTML, _BLOBS = SmartCrusher(), Html(), Blobs()
 _CODE, _PROSE = CodeCompressor(), Kompress()
 COMPRESSORS: tuple[Compressor, ...] = (
-    *(_TERMINAL, _LOGS, _DIFFS, _SEARCH, _BULK, _LISTINGS, _PATHS),
+    *(_TERMINAL, _LOGS, _DIFFS, _SEARCH, _SIMILAR, _BULK, _LISTINGS),
     *(_CRUSHER, _HTML, _BLOBS, _CODE, _PROSE),
 )
+_FOR_SHORT_TEXT = (_SEARCH, _LISTINGS, _CRUSHER, _LOGS)
 
 _SHORTEST = 400  # characters; no rewrite pays below this
-_SHORTEST_CUT = 2_000
+_SHORTEST_CUT = 2_000  # below this only passing tests and the like are folded
 _SHORTEST_LOG_FILE = 100  # lines; a shorter read is a range that the model chose
 _DATA_SAMPLE_CHARS = 16_000
 _SAMPLE_WINDOWS, _WINDOW_CHARS, _WINDOW_LINES = 6, 2_000, 8
@@ -57,8 +59,10 @@ class ContentRouter:
             return []
         sample = _Sample(text)
         chosen = _for_files(text, sample, call.files) if call.files else _for_output(text, sample, call, context)
+        if call.searches and context.path:
+            chosen.append(_SEARCH)
         if len(text) < _SHORTEST_CUT:
-            chosen = [compressor for compressor in chosen if compressor is _SEARCH]
+            chosen = [compressor for compressor in chosen if compressor in _FOR_SHORT_TEXT]
         if (_LOGS in chosen or not call.files) and _TERMINAL.recognises(text):
             chosen.insert(0, _TERMINAL)
         if _BLOBS.recognises(text):  # it has its own list of the files that it may cut
@@ -111,9 +115,9 @@ def _for_output(text: str, sample: _Sample, call: calls.Call, context: Context) 
     if _DIFFS.recognises(text):
         return [_DIFFS]
     if sample.share(listings.is_entry) >= 0.5:
-        return [_BULK, _LISTINGS, _PATHS] if text.count("\n") >= listings.FEWEST_PATHS else [_LISTINGS]
+        return [_BULK, _LISTINGS] if text.count("\n") >= listings.FEWEST_PATHS else [_LISTINGS]
     if _are_hits(sample, call):
-        return [_SEARCH, _PATHS]
+        return [_SEARCH, _SIMILAR]
     if _CRUSHER.recognises(text) and sample.share(_is_verdict) < 0.3:
         return [_CRUSHER, _LOGS] if sample.share(shapes.is_stamped) >= 0.5 else [_CRUSHER]
     written = _is_written if context.profile == "aggressive" else shapes.is_authored

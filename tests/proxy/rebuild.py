@@ -6,11 +6,13 @@ from headroom.config import HeadroomConfig
 from headroom.proxy import clients, envelopes, rows, sources
 from headroom.proxy.history import History, Shown, ToolCall, ToolResult
 from headroom.proxy.pipeline import Pipeline
+from headroom.transforms.lines import folders
 
 _MARKER = re.compile(r"\n?<<ccr:\w+>>$")
 _REFERENCE = re.compile(
-    r"<<(?:L(?P<first>\d+)(?:-(?P<last>\d+))?|(?P<count>\d+) (?P<sign>\w+ )?lines?|hits at L(?P<hits>[\d,]+)) same as "
-    r"(?:L(?P<there>\d+)(?:-\d+)? )?(?:above|earlier in this result|(?P<how>in|all of) (?P<name>.+))>>"
+    r"<<(?:(?:L(?P<first>\d+)(?:-(?P<last>\d+))?|(?P<count>\d+) (?P<sign>\w+ )?lines?|hits at L(?P<hits>[\d,]+)) )?"
+    r"same as(?: L(?P<at>\d+)(?:-(?P<to>\d+))?)?"
+    r"(?: earlier in this result| (?P<there>there)| (?P<how>in|all of|start of) (?P<name>.+))?>>"
 )
 _SIGNS = {None: 0, "added ": ord("+"), "removed ": ord("-"), "context ": ord(" ")}
 _PLACES = {"first": 0, "second": 1, "third": 2, "fourth": 3, "previous": -1}
@@ -55,60 +57,79 @@ def content(shown):
 
 def rebuilt(shown, history):
     """The same, from the view. It fails where a mark could be followed to two different texts."""
+    return _trimmed([line for line, _ in _read(shown, history)])
+
+
+def _read(shown, history):
+    """Each line, with whether it is written out."""
     earlier = history.entries[history.visible_from : history.entries.index(shown)]
-    body = _MARKER.sub("", envelopes.unwrap(shown.text).body)
+    body = folders.restored(_MARKER.sub("", envelopes.unwrap(shown.text).body))
     read = rows.read_view if shown.decision.text else rows.read
-    seen = _triples(read(body, clients.describe(shown.result.call).gutters))
-    lines = []
-    for index, line in enumerate(seen):
+    lines, name = [], None
+    for line in _triples(read(body, clients.describe(shown.result.call).gutters)):
         mark = _REFERENCE.fullmatch(line[2])
         if not mark:
-            lines.append(line)
+            lines.append((line, True))
             continue
-        places = _named(mark["name"], earlier) if mark["name"] else [seen[:index]]
-        readings = {tuple(reading) for place in places for reading in _follow(mark, place, seen[index - 1])}
+        name = name if mark["there"] else mark["name"]
+        places = _named(name, earlier, history) if name else [[line for line, written in lines if written]]
+        anchor = lines[-1][0] if lines else (0, 0, "")
+        readings = {tuple(reading) for reading in _follow(mark, places, anchor)}
         assert len(readings) == 1, f"{line[2]} has {len(readings)} readings"
-        lines += readings.pop()
-    return _trimmed(lines)
+        lines += [(line, False) for line in readings.pop()]
+    return lines
 
 
-def _named(name, entries):
-    texts = [(entry, text) for entry in entries for text in sources.texts_of(entry)]
-    if marked := re.fullmatch(r"(.+) marked (\w{4})", name):
-        return [
-            _triples(text.rows)
-            for entry, text in texts
-            if text.label == marked[1] and f"<<ccr:{marked[2]}" in entry.text
-        ]
-    which, label = name.split(" ", 1)
-    alike = [_triples(text.rows) for _, text in texts if text.label == label]
+def _named(name, entries, history):
+    marked = re.fullmatch(r"(.+) marked (\w{4})", name)
+    which, label = ("earlier", marked[1]) if marked else name.split(" ", 1)
+    alike = [
+        _lines_of(entry, text, history)
+        for entry in entries
+        for text in sources.texts_of(entry)
+        if text.label == label and (not marked or f"<<ccr:{marked[2]}" in entry.text)
+    ]
     return alike if which == "earlier" else [alike[_PLACES[which]]]
 
 
-def _follow(mark, place, anchor):
-    by_number = {number: text for number, _, text in place}
+def _lines_of(entry, text, history):
+    if not isinstance(entry, Shown):
+        return _triples(text.rows)
+    known = history.__dict__.setdefault("rebuilt", {})
+    if entry.key not in known:
+        known[entry.key] = [line for line, _ in _read(entry, history)]
+    return known[entry.key]
+
+
+def _follow(mark, places, anchor):
     if mark["hits"]:
         numbers = list(map(int, mark["hits"].split(",")))
-        if any(number in by_number for number in numbers):
-            yield [(0, 0, f"{number}:{by_number.get(number)}") for number in numbers]
+        yield [(0, 0, f"{number}:{_line_at(number, places)}") for number in numbers]
         return
-    first = int(mark["first"] or 0)
-    count = int(mark["count"] or int(mark["last"] or first) - first + 1)
-    if mark["count"] and not mark["there"] and mark["how"] != "all of" and anchor[0]:
-        first = anchor[0] + 1
-    for start in _starts(mark, place, anchor):
-        yield [
-            (first and first + offset, _SIGNS.get(mark["sign"], sign), text)
-            for offset, (_, sign, text) in enumerate(place[start : start + count])
+    low, high = (mark["first"], mark["last"]) if mark["first"] else (mark["at"], mark["to"])
+    count = int(mark["count"] or int(high or low) - int(low) + 1)
+    from_top = mark["how"] in ("all of", "start of")
+    by_number = not from_top and (mark["at"] or mark["first"])
+    goes_on = anchor[0] and not from_top and not (mark["at"] and mark["count"])
+    first = int(mark["first"] or 0) or (anchor[0] + 1 if goes_on else 0)
+    if by_number:
+        runs = [[(0, 0, _line_at(int(by_number) + offset, places)) for offset in range(count)]]
+    elif from_top:
+        runs = [place[:count] for place in places]
+    else:
+        runs = [
+            place[at + 1 : at + 1 + count]
+            for place in places
+            for at in range(len(place) - 1)
+            if place[at][2] == anchor[2]
         ]
+    for run in runs:
+        yield [(first and first + at, _SIGNS.get(mark["sign"], sign), text) for at, (_, sign, text) in enumerate(run)]
 
 
-def _starts(mark, place, anchor):
-    if mark["how"] == "all of":
-        return [0]
-    if number := mark["there"] or mark["first"]:
-        return [index for index, line in enumerate(place) if line[0] == int(number)]
-    return [index + 1 for index, line in enumerate(place[:-1]) if line[2] == anchor[2]]
+def _line_at(number, places):
+    [text] = {line[2] for place in places for line in place if line[0] == number}
+    return text
 
 
 def _triples(table):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from headroom.proxy.sources import MOST_HOPS
 from tests.proxy.rebuild import Conversation, content, rebuilt, source_code
 
 CODE = source_code(120)
@@ -27,7 +28,7 @@ def test_changed_file_shows_its_changed_lines_in_place(conversation):
         "<<L1-50 same as in earlier read of a.py>>",
         "<<L51>>",
         "\tfresh = 1",
-        "<<L52-121 same as L51-120 in earlier read of a.py>>",
+        "<<L52-121 same as L51-120 there>>",
     ]
     assert (shown.decision.refers_to, shown.decision.omits) == ((first.key,), False)
 
@@ -50,7 +51,7 @@ def test_repeated_test_run_keeps_its_new_verdict(conversation):
     report = [f"checked module {name} against its golden output" for name in "abcdefghijkl"]
     conversation.run("make check", "\n".join([*report, "1 failed"]))
     shown = conversation.run("make check", "\n".join([*report, "0 failed"]))
-    assert marks(shown) == ["<<11 lines same as in earlier make check output>>"]
+    assert marks(shown) == ["<<12 lines same as start of earlier make check output>>"]
     assert "0 failed" in shown.text
 
 
@@ -60,7 +61,7 @@ def test_verdict_stays_in_place_even_if_it_is_the_same(conversation):
     )
     conversation.run("mkdir -p out && make check", report)
     lines = conversation.run("make check -k", report).text.split("\n")
-    assert lines[1:3] == ["<<11 lines same as in earlier make check output>>", "1 failed"]
+    assert lines[:2] == ["<<12 lines same as start of earlier make check output>>", "1 failed"]
 
 
 def test_hits_in_a_file_already_read_keep_their_numbers(conversation):
@@ -76,6 +77,82 @@ def test_two_versions_of_a_file_are_told_apart(conversation):
     middle = conversation.read("a.py", versions[1][30:], 31)
     assert marks(middle) == [f"<<L31-60 same as in read of a.py marked {shown[1].decision.hash[:4]}>>"]
     assert marks(conversation.read("a.py", versions[0][31:], 32)) == ["<<L32-60 same as in first read of a.py>>"]
+
+
+def edited_reads(conversation, times):
+    lines, shown = list(CODE), [conversation.read("a.py", CODE)]
+    for edit in range(times):
+        conversation.call("Edit", {"file_path": "a.py"}, "Updated.")
+        lines.insert(10 + 12 * edit, f"\tfresh_{edit} = 1")
+        shown.append(conversation.read("a.py", lines))
+    return shown
+
+
+def test_reread_points_at_one_view_and_needs_all_that_it_points_at(conversation):
+    first, second, third = edited_reads(conversation, 2)
+    assert marks(third) == ["<<L1-22 same as in previous read of a.py>>", "<<L24-122 same as L23-121 there>>"]
+    assert (set(third.decision.refers_to), third.decision.hops) == ({first.key, second.key}, 2)
+
+
+def test_chains_of_references_are_bounded(conversation):
+    for shown in edited_reads(conversation, 8):
+        assert shown.decision.hops <= MOST_HOPS
+        assert rebuilt(shown, conversation.history) == content(shown)
+
+
+def test_no_chain_leads_behind_a_compaction(conversation):
+    edited_reads(conversation, 1)
+    conversation.history.visible_from = 2
+    assert not marks(conversation.read("a.py", CODE[30:], 32))
+
+
+def test_short_change_in_a_diff_stays_in_place(conversation):
+    conversation.read("a.py", CODE)
+    removed = ["-" + line for line in CODE[20:23]]
+    lines = ["@@ -1,23 +1,20 @@", *(" " + line for line in CODE[:20]), *removed]
+    assert conversation.run("git diff -U20", "\n".join(lines)).text.split("\n")[2:-1] == removed
+
+
+def test_hunks_never_seem_to_belong_to_the_file_before(conversation):
+    def diff(last):
+        added = [["+" + line for line in source_code(30, name)] for name in "ab"]
+        headers = [[f"diff --git a/{name} b/{name}", "@@ -0,0 +1,31 @@"] for name in "ab"]
+        return "\n".join([*headers[0], *added[0], *headers[1], *added[1], last])
+
+    conversation.run("git diff", diff("+old"))
+    assert "diff --git a/b b/b" in conversation.run("git diff HEAD", diff("+new")).text.split("\n")
+
+
+def test_hits_never_seem_to_belong_to_the_file_before(conversation):
+    hits = [f"{name}.py:{n}:{line}" for name in "ab" for n, line in enumerate(source_code(8, name), 1)]
+    conversation.run("grep -rn combine .", "\n".join(hits))
+    shown = conversation.run("grep -rn -e combine -e new .", "\n".join([*hits, "b.py:70:new"]))
+    assert marks(shown) and "b.py:" in shown.text.split("\n")
+
+
+def timed_run(conversation, milliseconds, command="make check"):
+    conversation.call("Edit", {"file_path": "a.py"}, "Updated.")
+    steps = [f"Checked the {name} package against its rules in {milliseconds}ms." for name in "abcdefghijklmnop"]
+    return conversation.run(command, "\n".join([*steps, "All done"]))
+
+
+def test_run_with_other_timings_says_so_and_is_never_taken_for_exact(conversation):
+    timed_run(conversation, 135)
+    for _ in range(2):
+        shown = timed_run(conversation, 140)
+        [mark] = marks(shown)
+        assert mark.endswith(", but for timings>>") and shown.decision.omits
+
+
+@pytest.mark.parametrize(
+    ("profile", "request_", "command"),
+    [("lossless", "", "make check"), ("balanced", "Why is it slow?", "make check"), ("balanced", "", "make bench")],
+)
+def test_timings_stay_where_they_may_matter(profile, request_, command):
+    conversation = Conversation(profile=profile)
+    conversation.history.request = request_
+    timed_run(conversation, 135, command)
+    assert timed_run(conversation, 140, command).text.count("140ms") == 16
 
 
 def test_no_reference_to_text_behind_a_compaction(conversation):

@@ -102,7 +102,7 @@ def test_a_plain_file_that_is_no_log_stays():
 
 
 def test_short_output_and_a_short_range_of_a_log_are_never_cut():
-    assert route(LOG[:1900], command="./run") == []
+    assert ContentRouter().compress(LOG[:1900], Context(command="./run")) is None
     assert route(LOG[:4000], command="tail -n 80 run.log") == []
 
 

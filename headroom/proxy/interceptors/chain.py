@@ -7,17 +7,16 @@ from fnmatch import fnmatchcase
 from headroom.config import ConfigError, HeadroomConfig, nearest
 from headroom.proxy import mixed, numbering, references
 from headroom.proxy.clients import Action
-from headroom.proxy.folders import Folders
 from headroom.proxy.history import ToolCall
 from headroom.proxy.interceptors import loading
 from headroom.proxy.interceptors.registry import INTERCEPTORS, ToolResultInterceptor, guarded
 from headroom.transforms import shell, tools
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
+from headroom.transforms.lines.folders import Folders
 
 _OUTLINE = "ast-grep"
-_SHORTEST_CUT = 1_200  # characters
-_OF_LINES = ("terminal", "logs", "search", "listings")  # views that are still a command's lines, not data
+_SHORTEST_CUT = 1_000  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +64,10 @@ class Chain:
     def enabled(self, name: str) -> bool:
         return name not in self._config.disabled_interceptors
 
+    @property
+    def may_hide(self) -> bool:
+        return self._config.profile != "lossless"
+
     def excludes(self, tool_name: str) -> bool:
         patterns = self._config.excluded_tools
         return tools.role_of(tool_name) == "headroom" or any(fnmatchcase(tool_name, each) for each in patterns)
@@ -75,7 +78,7 @@ class Chain:
 
     def run(self, job: Job) -> list[Rewrite]:
         """The rewrites that applied, each made from the one before."""
-        may_hide = job.may_hide and self._config.profile != "lossless"
+        may_hide = job.may_hide and self.may_hide
         done: list[Rewrite] = []
         for interceptor in (*INTERCEPTORS, *self._outline) if may_hide else ():
             text = done[-1].text if done else job.body
@@ -119,9 +122,6 @@ class Chain:
         done = self._route(text, context)
         if not done and (stretches := mixed.split(text, action)):
             return self._compress_stretches(stretches, context)
-        text = done[-1].text if done else text
-        if all(rewrite.name in _OF_LINES for rewrite in done) and action.role in ("shell", "search"):
-            done += self._apply([Folders()], text, context)
         return done
 
     def _compress_stretches(self, stretches: list[tuple[str, bool]], context: Context) -> list[Rewrite]:

@@ -2,12 +2,10 @@
 
 import re
 
+from headroom.transforms import question
 from headroom.transforms.base import Context
 
-_TERM = re.compile(r"\w[\w.:/-]{1,78}\w|[\u3040-\u9fff]{2}")
-_CJK = re.compile(r"[\u3040-\u9fff]{2}")
 _SPECIFIC = re.compile(r"[\d_./:-]|[a-z][A-Z]")
-_MAX_TERMS = 48
 _MAX_LINES = 100
 
 
@@ -17,14 +15,12 @@ def asked_lines(text: str, context: Context) -> set[int]:
 
 def lines_by_term(text: str, context: Context) -> list[list[int]]:
     """A term singles lines out only if few have it."""
-    call = context.command or " ".join(value for value in context.tool_input.values() if isinstance(value, str))
-    asked = f"{context.request[:2000]} {call[:500]}"
-    terms = dict.fromkeys(_TERM.findall(_CJK.sub(r" \g<0> ", asked)))
+    asked = question.text_of(context)
     lowered = text.lower()
     lines: list[list[int]] = []
-    for term in sorted(terms, key=lambda term: not _SPECIFIC.search(term))[:_MAX_TERMS]:
+    for term in (*question.words(asked), *question.unspaced_pairs(asked)):
         specific = bool(_SPECIFIC.search(term))
-        if specific or len(term) > 3 or not term.isascii():
+        if (specific and len(term) > 2) or len(term) > 3 or not term.isascii():
             lines.append(_lines_with(term.lower(), lowered, 25 if specific else 8))
         if sum(map(len, lines)) >= _MAX_LINES:
             break

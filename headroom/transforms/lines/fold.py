@@ -12,11 +12,11 @@ _VALUES_CHARS = 330
 _SLICE = 1_500_000  # characters; no single call on this much holds up other threads for long
 
 
-def rewrite_in_slices(text: str, rewrite: Callable[[str], list[str]]) -> str:
+def rewrite_in_slices(text: str, rewrite: Callable[[str], list[str]], size: int = _SLICE) -> str:
     """`rewrite` is given whole lines, and returns the lines to put in their place."""
     parts, start = [], 0
     while start <= len(text):
-        stop = text.find("\n", start + _SLICE) % (len(text) + 1)
+        stop = text.find("\n", start + size) % (len(text) + 1)
         parts.append("\n".join(rewrite(text[start:stop])))
         start = stop + 1
     return "\n".join(parts)

@@ -16,7 +16,7 @@ _STEP = re.compile(
 )
 _BAR = re.compile(r"\s*+[━╸╺█#]{10,}+ ++\d")
 _NUMBERS = re.compile(r"\d+")
-_FEWEST = 15
+_FEWEST = 10
 
 
 def hide_steps(fold: Fold) -> set[int]:

@@ -22,6 +22,7 @@ _BRANCH = re.compile(r"(?:[│|][ \xa0]{2} |    )*+(?:[├└]──|[|`]--) ")
 _LABELS = "ABCDEFGH"
 _SHORT_FORM = re.compile(rf"[{_LABELS}] \d")
 _FEWEST = 30  # entries; fewer are not worth a form that the model must put together again
+_FEWEST_LONG = 12
 FEWEST_PATHS = 110  # in a shorter list each path stays whole, ready to be copied
 
 
@@ -78,7 +79,7 @@ def _long_listing(lines: list[str]) -> list[str]:
     """`ls -l`: a letter stands for each usual mode, link count and owner, and the usual date is stated once."""
     entries = [_LONG.fullmatch(line) if len(line) < 400 else None for line in lines]
     found = [entry for entry in entries if entry]
-    if len(found) < _FEWEST or any(map(_SHORT_FORM.match, lines)):
+    if len(found) < _FEWEST_LONG or any(map(_SHORT_FORM.match, lines)):
         return []
     usual = Counter(" ".join(entry[1].split()) for entry in found).most_common(len(_LABELS))
     labels = {lead: label for label, (lead, count) in zip(_LABELS, usual, strict=False) if count > 3}

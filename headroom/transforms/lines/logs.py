@@ -6,8 +6,9 @@ from headroom.transforms.lines import diagnostics, installs, passes, templates, 
 from headroom.transforms.lines.asked import lines_by_term
 from headroom.transforms.lines.fold import Fold, rewrite_in_slices
 
-_FEWEST_LINES = 30
-_WORTHWHILE = 0.8  # of the length; a text that folds less is not mostly noise
+_FEWEST_LINES = 15
+_SHORT_LINES, _SHORT_CHARS = 30, 2_000  # in less, only passes, an install's steps and a repeated trace go
+_WORTHWHILE = 0.85  # of the length; a text that folds less is not mostly noise
 _HEAD, _TAIL = 2, 3  # a tool says what it is doing first, and gives its verdict last
 
 
@@ -27,10 +28,13 @@ def _fold(text: str, context: Context) -> list[str]:
     fold = Fold(text.split("\n"))
     passes.hide_passes(fold, text)
     steps = installs.hide_steps(fold)
-    messages = diagnostics.hide_repeated_messages(fold, text)
-    traces.hide_library_frames(fold, text)
+    is_short = len(fold.lines) <= _SHORT_LINES or len(text) < _SHORT_CHARS
+    messages: set[int] = set()
+    if not is_short:
+        messages = diagnostics.hide_repeated_messages(fold, text)
+        traces.hide_library_frames(fold, text)
     decided = set(fold.settled)
-    rare = templates.hide_routine(fold)
+    rare = set[int]() if is_short else templates.hide_routine(fold)
     fold.show(near for number in rare for near in (number - 1, number + 1) if near not in decided)
     for numbers in lines_by_term(text, context):  # of a package's steps, the last says how it ended
         fold.show(n for n in numbers if n not in fold.values and (n not in steps or n == numbers[-1]))

@@ -30,13 +30,15 @@ def hide_passes(fold: Fold, text: str) -> None:
     passed = sorted(number for number in candidates if is_pass(shapes.bare(fold.lines[number])))
     if len(passed) < ROUTINE:
         return
+    untested = [number for number, line in enumerate(fold.lines) if line.endswith("[no test files]")]
+    fold.hide(untested, "without tests")
     started = [number for number, line in enumerate(fold.lines) if _STARTED.match(line, 0, shapes.WIDTH)]
     for number in passed:
         details = takewhile(_DETAIL.match, fold.lines[number + 1 : number + 6])
         started += [number + offset for offset, _ in enumerate(details, 1)]
     fold.hide(started, "")
     fold.hide(passed[1:], "passed")
-    fold.settled.update(passed, started)
+    fold.settled.update(passed, started, untested)
     seconds = [_seconds(fold.lines[number]) for number in passed]
     fold.show(passed[at] for at in outliers(seconds, sorted(seconds)) if seconds[at] >= 1)
 

@@ -1,10 +1,11 @@
 """Search hits, with each file named once above its lines."""
 
 import re
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from headroom.transforms.base import Context, View
-from headroom.transforms.compression_summary import note
+from headroom.transforms.compression_summary import TWIN
 from headroom.transforms.lines.fold import rewrite_in_slices
 from headroom.transforms.lines.groups import grouped, has_headings
 
@@ -15,8 +16,9 @@ _SUFFIX = re.compile(r"\w\.[A-Za-z]\w{0,9}$")
 _FILE = re.compile(rf"[/\\]\S|{_SUFFIX.pattern}|^[A-Z][a-z]+file$")
 _CONTEXT = re.compile(r"((?:[A-Za-z]:[\\/])?[^\s:]{1,300}?\.[A-Za-z]\w{0,9})-\d+-")
 _HIT = re.compile(r"(\d{1,9}):(.*)", re.DOTALL)
-_JOINED = note("hits with the same text list all their line numbers")
-_WORTH_JOINING = 60  # characters
+_UNDER_HEADING = re.compile(r"\d[\d,]*[:-]|--\r?$")
+_NUMBER_FIRST = re.compile(r"\d")
+_WORTH_JOINING, _WORTH_A_TWIN = 10, 30  # characters
 _CONTEXT_NUMBER = re.compile(r"-\d+-")
 
 
@@ -30,28 +32,67 @@ def is_hit(line: str) -> bool:
     return bool(found and _is_file(found[1])) or is_numbered_hit(line)
 
 
+@dataclass
+class _Group:
+    """Lines in a row that belong to one file, or to none."""
+
+    path: str
+    lines: list[str]
+    twins: list[str] = field(default_factory=list)  # a line for each later file with the same hits
+
+
 class SearchHits:
     name = "search"
 
     def compress(self, text: str, context: Context) -> View | None:
-        if has_headings(text):
+        if has_headings(text) or TWIN in text:
             return None
-        view = rewrite_in_slices(text, _group)
+        view = rewrite_in_slices(text, lambda part: _rewrite(part, one_file=bool(context.path)))
         return View(view, omits=False) if len(view) < len(text) else None
 
 
-def _group(text: str) -> list[str]:
+def _rewrite(text: str, one_file: bool) -> list[str]:
     lines = text.split("\n")
+    if one_file:
+        end = len(lines) - (not lines[-1])
+        return _join_equal(lines[:end]) + lines[end:]
+    pairs = groupby(zip(_paths(lines), lines, strict=True), key=lambda pair: pair[0])
+    groups = _gather_twins([_Group(path, [line for _, line in run]) for path, run in pairs])
     view: list[str] = []
-    any_joined = False
-    for path, run in groupby(zip(_paths(lines), lines, strict=True), key=lambda pair: pair[0]):
-        whole = [line for _, line in run]
-        short = [_without(path, line) for line in whole] if path else whole
-        joined = _join_equal(short) if path else whole
-        lines_of_file = grouped(path, whole, joined) if path else whole
-        any_joined |= len(lines_of_file) < len(whole)
-        view += lines_of_file
-    return [_JOINED, *view] if any_joined else view
+    for group, following in pairwise([*groups, _Group("", [""])]):
+        view += _headed(group, following.lines[0]) if group.path else group.lines
+        view += group.twins
+    return view
+
+
+def _headed(group: _Group, next_line: str) -> list[str]:
+    """A heading counts its lines only where their numbers do not show which they are."""
+    if len(group.lines) == 1:
+        return group.lines
+    short = [_without(group.path, line) for line in group.lines]
+    short = short if group.twins else _join_equal(short)
+    if all(map(_UNDER_HEADING.match, short)) and not _NUMBER_FIRST.match(next_line):
+        return [f"{group.path}:", *short]
+    return grouped(group.path, group.lines, short)
+
+
+def _gather_twins(groups: list[_Group]) -> list[_Group]:
+    """A file whose hits all read as an earlier file's goes under that one, as a single line."""
+    kept: list[_Group] = []
+    firsts: dict[tuple[str, ...], _Group] = {}
+    for group in groups:
+        hits = [_HIT.match(line, len(group.path) + 1) for line in group.lines] if group.path else [None]
+        if not all(hits):  # nothing moves across other output, which may be another command's
+            firsts.clear()
+            kept.append(group)
+            continue
+        numbers, texts = zip(*(hit.groups() for hit in hits if hit), strict=True)
+        first = firsts.setdefault(texts, group)
+        if first is not group and sum(len(text.strip()) for text in texts) >= _WORTH_A_TWIN:
+            first.twins.append(f"{group.path}:{','.join(numbers)}:{TWIN}")
+        else:
+            kept.append(group)
+    return kept
 
 
 def _join_equal(lines: list[str]) -> list[str]:
@@ -59,12 +100,11 @@ def _join_equal(lines: list[str]) -> list[str]:
     hits = [found for line in lines if (found := _HIT.match(line))]
     if len(hits) < len(lines) or any(int(one[1]) >= int(other[1]) for one, other in pairwise(hits)):
         return lines
-    numbers: dict[str, list[str]] = {}
-    for hit in hits:
-        numbers.setdefault(hit[2], []).append(hit[1])
-    joined = [f"{', '.join(places)}:{text}" for text, places in numbers.items()]
-    saved = sum(map(len, lines)) - sum(map(len, joined))
-    return joined if saved >= _WORTH_JOINING and len(joined) < len(lines) - 1 else lines
+    numbers: dict[object, tuple[str, list[str]]] = {}
+    for hit in hits:  # a short line, such as a closing brace, means something only where it stands
+        key = hit[2] if len(hit[2].strip()) >= _WORTH_JOINING else hit
+        numbers.setdefault(key, (hit[2], []))[1].append(hit[1])
+    return [f"{','.join(places)}:{text}" for text, places in numbers.values()]
 
 
 def _without(path: str, line: str) -> str:

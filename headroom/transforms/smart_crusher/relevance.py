@@ -8,15 +8,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice, product
 
+from headroom.transforms import question
 from headroom.transforms.base import Context
 from headroom.transforms.smart_crusher.columns import Column
 from headroom.transforms.smart_crusher.signals import FEW, extremes, spread
 
-_MAX_QUESTION_CHARS, _MAX_TERMS, _MAX_CELL_CHARS, _MAX_ROWS = 4_000, 48, 400, 60
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts in which words run together
-_LETTER = rf"[^\W{_UNSPACED}]"
-_TERM = re.compile(rf"{_LETTER}+(?:[-./:@+]{_LETTER}+)*")
-_HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_MAX_QUESTION_CHARS, _MAX_CELL_CHARS, _MAX_ROWS = 4_000, 400, 60
+_HAS_UNSPACED = re.compile(f"[{question.UNSPACED}]")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[^\W_a-z]+")
 _IDENTIFIER = re.compile(r"(?:^|[\W_])(?:id|ID|PID|ts|timestamp)$|[a-z]Id$")
 _COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "ten": 10, "twenty": 20}
@@ -31,13 +29,6 @@ _DATE = re.compile(
     r"(?: (\d\d?)(?:st|nd|rd|th)?\b)?(?:,? (\d{4})\b)?",
     re.ASCII,
 )
-_FILLER = frozenset(
-    _TERM.findall(
-        "the and for are was were what which who how why when where with that this these those from have has had does"
-        " did not any all can you our out there their them they its into about than then tell show give find list check"
-        " please many much most more some one should would could been being will just see look get need want use"
-    )
-)
 
 
 class Interest:
@@ -46,16 +37,11 @@ class Interest:
     def __init__(self, context: Context) -> None:
         self._keep_fields = context.keep_fields
         self._request = context.request[:_MAX_QUESTION_CHARS]
-        arguments = (str(value) for value in context.tool_input.values() if isinstance(value, str | int))
-        sources = (context.request, context.command or " ".join(arguments))
-        self._text = " ".join(source[:_MAX_QUESTION_CHARS] for source in sources)
+        self._text = question.text_of(context)
 
     @cached_property
     def _terms(self) -> list[str]:
-        words = [word for word in dict.fromkeys(_TERM.findall(self._text)) if word.lower() not in _FILLER]
-        words = [word for word in words if len(word) > 2 or (len(word) == 2 and not word.islower())]
-        words.sort(key=lambda word: word.isalpha() and word.islower())  # names and numbers first
-        return list(dict.fromkeys([*islice(_dates(self._text), 8), *map(_stem, words[:_MAX_TERMS])]))
+        return list(dict.fromkeys([*islice(_dates(self._text), 8), *map(_stem, question.words(self._text))]))
 
     def names(self, field: str) -> bool:
         """Whether the request, or an earlier retrieval, names this field."""

@@ -1,14 +1,16 @@
 """Rewrites that hide nothing: each test rebuilds the content from the view alone."""
 
 import re
+from itertools import takewhile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from headroom.transforms.base import Context
+from headroom.transforms.compression_summary import TWIN
+from headroom.transforms.lines.folders import Folders, restored
 from headroom.transforms.lines.listings import Listings
-from headroom.transforms.lines.prefixes import PathPrefixes
 from headroom.transforms.lines.search import SearchHits
 from headroom.transforms.lines.terminal import Terminal
 
@@ -34,12 +36,31 @@ def ungrouped(view, restore):
 
 
 def hits_of(path, lines):
-    if any(re.match(r"\d+, ", line) for line in lines):
+    if any(re.match(r"\d+,", line) for line in lines):
         parts = [line.partition(":") for line in lines]
-        hits = sorted((int(number), text) for numbers, _, text in parts for number in numbers.split(", "))
+        hits = sorted((int(number), text) for numbers, _, text in parts for number in numbers.split(","))
         return [f"{path}:{number}:{text}" for number, text in hits]
     signs = [re.match(r"\d+([:-])|", line)[1] or "" for line in lines]
     return [line if line.rstrip() == "--" else path + sign + line for sign, line in zip(signs, lines, strict=True)]
+
+
+def searched(view):
+    lines, hits, at = [], [], 0
+    while at < len(view):
+        line, at = view[at], at + 1
+        if twin := re.fullmatch(rf"(.*):([\d,]+):{TWIN}", line):
+            texts = [re.split(r":\d+:", hit, maxsplit=1)[1] for hit in hits]
+            lines += [f"{twin[1]}:{number}:{text}" for number, text in zip(twin[2].split(","), texts, strict=True)]
+            continue
+        hits = [line]
+        if heading := re.fullmatch(r"(.*?\.(?:py|md))(?: \(next (\d+) lines\))?:", line):
+            under = list(takewhile(re.compile(r"\d|--").match, view[at:]))
+            while under and under[-1] == "--":
+                under.pop()
+            under = view[at : at + int(heading[2])] if heading[2] else under
+            hits, at = hits_of(heading[1], under), at + len(under)
+        lines += hits
+    return lines
 
 
 @st.composite
@@ -57,20 +78,28 @@ def searches(draw):
 
 @given(searches())
 def test_every_hit_keeps_its_path_number_and_text(lines):
-    assert ungrouped(view_of(SearchHits(), lines), hits_of) == lines
+    view = view_of(SearchHits(), lines)
+    rebuilt = searched(view)
+    assert sorted(rebuilt) == sorted(lines)
+    assert rebuilt == lines or any(line.endswith(TWIN) for line in view)
 
 
 def test_a_file_is_named_once_and_a_lone_hit_stays_whole():
     path = "src/garden/tools/prune.py"
     lines = [f"{path}-3-def cut():", f"{path}:4:    saw()", "--", f"{path}:9:saw = 1", "README.md:2:saw"]
-    expected = [f"{path} (next 4 lines):", "3-def cut():", "4:    saw()", "--", "9:saw = 1", "README.md:2:saw"]
+    expected = [f"{path}:", "3-def cut():", "4:    saw()", "--", "9:saw = 1", "README.md:2:saw"]
     assert view_of(SearchHits(), lines) == expected
 
 
-def test_hits_with_one_text_share_a_line_and_the_view_says_so():
+def test_hits_with_one_text_share_a_line():
     view = view_of(SearchHits(), [f"src/garden/prune.py:{n}:    saw.sharpen(file, oil, patience)" for n in (4, 9, 30)])
-    assert "same text" in view[0]
-    assert view[2] == "4, 9, 30:    saw.sharpen(file, oil, patience)"
+    assert view == ["src/garden/prune.py:", "4,9,30:    saw.sharpen(file, oil, patience)"]
+
+
+def test_a_file_with_the_same_hits_takes_one_line_and_an_odd_one_stands_out():
+    images = {"north": "4.18.2", "south": "4.17.9", "west": "4.18.2"}
+    lines = [f"{name}.yaml:7:  image: registry.example/pruner:{tag}" for name, tag in images.items()]
+    assert view_of(SearchHits(), lines) == [lines[0], "west.yaml:7:<<same as above>>", lines[1]]
 
 
 @given(
@@ -97,10 +126,11 @@ def test_a_path_that_stands_out_stays_whole():
 @given(st.lists(st.tuples(st.sampled_from([*FOLDERS, "", "/home/someone/projects/orchard/bin/"]), texts), min_size=1))
 def test_a_shared_prefix_can_be_put_back(entries):
     lines = [folder + rest for folder, rest in entries] * 30
-    view = view_of(PathPrefixes(), lines)
-    if legend := re.fullmatch(r"<<below, …/ stands for (.*)>>", view[0]):
-        view = [line.replace("…/", legend[1]) for line in view[1:]]
-    assert view == lines
+    view = "\n".join(view_of(Folders(), lines))
+    assert restored(view) == "\n".join(lines)
+    if legend := re.match(r"<<below, (.*)>>\n", view):
+        folders = dict(re.findall(r"(…\d?/) stands for ([^;]+)", legend[1]))
+        assert re.sub(r"…\d?/", lambda form: folders[form[0]], view[legend.end() :]) == "\n".join(lines)
 
 
 @given(
