@@ -17,7 +17,7 @@ _INPUTS = {
     "logs": ["log", "test run"],
     "diffs": ["diff"],
     "search": ["search hits"],
-    "similar-hits": ["search hits"],
+    "similar-hits": ["grouped hits"],
     "bulk-files": ["paths"],
     "listings": ["paths"],
     "smart-crusher": ["JSON", "JSON Lines", "CSV", "YAML", "XML"],
@@ -26,7 +26,7 @@ _INPUTS = {
     "code": ["source"],
     "kompress": ["prose"],
 }
-_BOUNDED, _BOUNDED_SIZES = ("code", "kompress"), (2_500, 25_000, 250_000)  # these pass longer texts whole
+_BOUNDED, _BOUNDED_SIZES = ("code", "kompress"), (2_500, 25_000, 250_000)
 _FILE = {"file_path": "/repo/app.py"}
 
 
@@ -37,10 +37,10 @@ def run(_folder):
             group = bounded if compressor.name in _BOUNDED else cases
             group[f"{compressor.name}: {kind}"] = partial(_compress, compressor, kind)
     pipeline = Pipeline(HeadroomConfig())
-    cases["pipeline: line numbers"] = partial(_read, pipeline, again=False)
-    cases["pipeline: references"] = partial(_read, pipeline, again=True)
+    bounded["pipeline: line numbers"] = partial(_read, pipeline, again=False)
+    bounded["pipeline: references"] = partial(_read, pipeline, again=True)
     scaling.compare("Compressors", cases)
-    scaling.compare("Compressors of the aggressive profile", bounded, _BOUNDED_SIZES)
+    scaling.compare("Rewrites that pass a text of 1 MB whole", bounded, _BOUNDED_SIZES)
 
 
 def _compress(compressor, kind, size, seed):
@@ -51,8 +51,9 @@ def _compress(compressor, kind, size, seed):
 
 
 def _outline(size, seed):
+    """A gutter makes a read longer than `size`, so here and below the output is scaled to match."""
     outline, text = AstGrepReadOutline(HeadroomConfig()), numbered(sample("source", size, seed))
-    return lambda: len(outline.transform("Read", _FILE, text) or text)
+    return lambda: size * len(outline.transform("Read", _FILE, text) or text) / len(text)
 
 
 def _read(pipeline, size, seed, again):
@@ -64,4 +65,4 @@ def _read(pipeline, size, seed, again):
         source = "\n".join(line + "  # checked" * (n % 100 == 50) for n, line in enumerate(source.split("\n")))
     result = ToolResult(ToolCall("newest", "Read", _FILE), numbered(source))
     history.entries.append(result.call)
-    return lambda: len(pipeline.shorten(result, history).text or result.text)
+    return lambda: size * len(pipeline.shorten(result, history).text or result.text) / len(result.text)

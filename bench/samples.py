@@ -79,6 +79,13 @@ def _hits(rng):
         yield from (f"{folder}/{path}:{n}:{line}" for n, line in enumerate(lines, 1) if "raise " in line)
 
 
+def _grouped_hits(rng):
+    while True:
+        path, lines = rng.choice(files())
+        yield f"\n{_words(rng, 1)}/{path}"
+        yield from (f"{n}:{line}" for n, line in enumerate(lines, 1) if "return " in line)
+
+
 def _paths(rng):
     while True:
         top = rng.choice(("src", "src", "docs", "node_modules", "data"))
@@ -149,6 +156,7 @@ KINDS = {
     "coloured log": Kind("npm run build", _coloured),
     "diff": Kind("git diff", _diff),
     "search hits": Kind("grep -rn 'raise ' .", _hits),
+    "grouped hits": Kind("rg --heading -n 'return '", _grouped_hits),
     "paths": Kind("find . -type f", _paths),
     "JSON": Kind("shop orders --json", functools.partial(_json, indent=2), ",\n", "[{}]\n"),
     "JSON on one line": Kind("shop orders --json", _json, ",", "[{}]"),

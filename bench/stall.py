@@ -11,7 +11,7 @@ from bench.sessions import Session
 from tests.rig import ANTHROPIC, Server
 
 _MOST_MS = 100
-_CASES = {"log": 20_000_000, "JSON": 20_000_000, "CSV": 20_000_000, "source": 20_000_000, "JSON on one line": 2_000_000}
+_CASES = dict.fromkeys(("log", "JSON", "CSV", "YAML", "source"), 20_000_000) | {"JSON on one line": 2_000_000}
 
 
 def run(folder):
