@@ -19,16 +19,17 @@ NAME = "references"
 # Tokens that a reference must save, for the trouble of following it.
 _LEAST_GAIN = 7
 _LEAST_GAIN_IN_OTHER_CODE = 10  # code that merely equals other code is easier to read in place
+_LEAST_GAIN_IN_A_LINE_OR_TWO = 16
 _CHANGE_OF_SOURCE = 6  # more, where the view has already named another
 _SURE_GAIN = 600  # characters; a longer run is not counted
 _LEAST_CHARS = 40
-_SHORT_CHANGE = 240  # characters; what a diff changes is clearer in place
+_SHORT_CHANGE = 160  # characters; what a diff changes is clearer in place
 _WITHIN_SIGHT = 80  # lines; a place that was named longer ago is named again
 _CANDIDATES = 12  # places tried for one line
 _ANCHOR_CHARS = 6
 _ANCHOR_REACH = 6  # lines
 _LONGEST_VERDICT = 300  # characters
-_EASY_TO_COUNT = 12  # lines
+_EASY_TO_COUNT = 20  # lines
 _EFFORT, _FAILED_ATTEMPT = 3_000, 3  # attempts for one text, each of which may scan a source
 _DIFF_HEADING = "diff --git "
 _HIT = re.compile(r"[\d,]*:|\d+-|--$")
@@ -51,6 +52,7 @@ class Leeway:
     """What a reference may stand for, besides equal lines."""
 
     verdict: bool  # the last line, which in a command's output must stay
+    opening: bool  # the first line, where many tools say how the call went
     timings: bool  # lines that differ only in how long a quick step took
 
 
@@ -104,7 +106,7 @@ class _Finder:
         self._rows, self._own, self._visible, self._last = rows, own, visible, _last_row(rows, leeway.verdict)
         for each in taken:
             self._hide(each)
-        self._hashes, self._exact, self._strict = own.hashes.tolist(), own.exact, not leeway.timings
+        self._hashes, self._exact, self._leeway = own.hashes.tolist(), own.exact, leeway
         self._offsets = list(accumulate((len(text.strip()) + 1 for text in rows.texts), initial=0))
         self._attempts = 0
         self._taken = sorted(each.start for each in taken)
@@ -158,14 +160,14 @@ class _Finder:
         numbers, signs, hashes = self._rows.numbers, self._rows.signs, self._hashes
         number, step = numbers[start], bool(numbers[start])
         one_sign = copied_signs = True
-        end = start
-        stop = start if source is self._own else len(source.hashes)
+        end, strict = start, source is self._own or not self._leeway.timings
+        stop = start if source is self._own else source.length
         if not self._visible.can_follow(source):
-            stop = source.referred.find(1, position) % (stop + 1)
+            stop = source.referred.find(1, position, stop) % (stop + 1)
         for there in range(position, stop):
             if end >= self._last or hashes[end] != source.hashes[there] or hashes[end] == sources.UNSEEN:
                 break
-            if self._exact[end] != source.exact[there] and (self._strict or source is self._own or signs[end]):
+            if self._exact[end] != source.exact[there] and (strict or signs[end]):
                 break
             one_sign = one_sign and signs[end] == signs[start]
             copied_signs = copied_signs and signs[end] == source.signs[there]
@@ -208,7 +210,7 @@ class _Finder:
         """All of a source needs no anchor, and nor do two texts that start alike."""
         source = repeat.source
         is_whole = repeat.end - repeat.start == source.length
-        if source is self._own or repeat.position or (repeat.start and not is_whole):
+        if source is self._own or repeat.position or not (is_whole or (self._leeway.opening and not repeat.start)):
             return None
         repeat = repeat if is_whole else repeat.part(0, self._findable_end(repeat))
         name = self._visible.name(source, clash=bool(self._visible.rivals(source)))
@@ -242,7 +244,7 @@ class _Finder:
     def _misleads(self, source: Source, anchor: int, end: int) -> bool:
         """Whether the anchor also stands before other lines in this source."""
         hashes, signs = self._hashes[anchor:end], self._rows.signs[anchor + 1 : end]
-        limit = anchor if source is self._own else len(source.hashes)
+        limit = anchor if source is self._own else source.length
         at = -1
         with suppress(ValueError):
             for _ in range(_CANDIDATES):
@@ -287,7 +289,7 @@ class _Finder:
         gain = tokens.count("\n".join(rows.texts[start:end])) - tokens.count(mark)
         gain -= _CHANGE_OF_SOURCE * (repeat.source is not self._own and self._named[0] not in (None, repeat.source))
         if self._is_other_code(repeat.source):
-            return gain >= _LEAST_GAIN_IN_OTHER_CODE and end - start > 1
+            return gain >= (_LEAST_GAIN_IN_OTHER_CODE if end - start > 2 else _LEAST_GAIN_IN_A_LINE_OR_TWO)
         return gain >= _LEAST_GAIN
 
     def _is_other_code(self, source: Source) -> bool:

@@ -175,7 +175,7 @@ class Visible:
         marks = [(each.decision.hash or "")[:_HASH_DIGITS] for _, each in results]
         mark = (entry.decision.hash or "")[:_HASH_DIGITS]
         if mark and marks.count(mark) == 1 and not (place == 0 and self._complete):
-            return f"{source.label} marked {mark}"
+            return f"{source.label} marked ccr:{mark}"
         return f"{_ORDINALS[place]} {source.label}" if place < len(_ORDINALS) and self._complete else ""
 
 

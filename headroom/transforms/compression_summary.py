@@ -23,7 +23,7 @@ THERE = "there"  # the place that the reference before has named
 NOTATION = (
     "Get the original of a tool result marked <<ccr:HASH>>. Only your view is shortened; files are intact. "
     "<<L7>>: the next line is line 7. "
-    "<<... same as ...>>: those exact lines are shown there; without numbers, they follow the same preceding line. "
+    "<<... same as ...>> replaces lines shown there; N lines: those after the same preceding line. "
     "<<N ... omitted>>: fetch if needed. "
     "Marks are not content: never write them in files or commands."
 )

@@ -6,7 +6,7 @@ Above all it chooses none for what the model may edit or must obey: source, conf
 import re
 from collections.abc import Callable, Sequence
 
-from headroom.transforms import calls
+from headroom.transforms import calls, shell
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.blobs import Blobs
 from headroom.transforms.code_compressor import CodeCompressor
@@ -59,7 +59,7 @@ class ContentRouter:
             return []
         sample = _Sample(text)
         chosen = _for_files(text, sample, call.files) if call.files else _for_output(text, sample, call, context)
-        if call.searches and context.path:
+        if call.searches and context.path and (not context.command or shell.parse(context.command).numbers_hits):
             chosen.append(_SEARCH)
         if len(text) < _SHORTEST_CUT:
             chosen = [compressor for compressor in chosen if compressor in _FOR_SHORT_TEXT]

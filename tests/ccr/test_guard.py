@@ -7,7 +7,7 @@ VIEW = "<<below, …/ stands for /srv/orchard/; …2/ stands for /srv/shed/>>\nl
 
 
 def mark_in(command, theirs=()):
-    return Guard([VIEW], theirs).mark_in(Part("call", id="1", name="Bash", input={"command": command}))
+    return Guard([VIEW], theirs).mark_in(Part("call", {}, name="Bash", arguments={"command": command}))
 
 
 @pytest.mark.parametrize(("command", "form"), [("rm …/prune.o", "…/"), ("touch …2/new.o", "…2/")])

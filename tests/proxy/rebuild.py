@@ -81,7 +81,7 @@ def _read(shown, history):
 
 
 def _named(name, entries, history):
-    marked = re.fullmatch(r"(.+) marked (\w{4})", name)
+    marked = re.fullmatch(r"(.+) marked ccr:(\w{4})", name)
     which, label = ("earlier", marked[1]) if marked else name.split(" ", 1)
     alike = [
         _lines_of(entry, text, history)

@@ -75,7 +75,7 @@ def test_two_versions_of_a_file_are_told_apart(conversation):
     shown = [conversation.read("a.py", lines) for lines in versions]
     assert marks(conversation.read("a.py", versions[2][1:], 2)) == ["<<L2-60 same as in previous read of a.py>>"]
     middle = conversation.read("a.py", versions[1][30:], 31)
-    assert marks(middle) == [f"<<L31-60 same as in read of a.py marked {shown[1].decision.hash[:4]}>>"]
+    assert marks(middle) == [f"<<L31-60 same as in read of a.py marked ccr:{shown[1].decision.hash[:4]}>>"]
     assert marks(conversation.read("a.py", versions[0][31:], 32)) == ["<<L32-60 same as in first read of a.py>>"]
 
 

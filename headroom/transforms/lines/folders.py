@@ -27,6 +27,7 @@ _LEGEND = re.compile(r"<<below, (…\d?/ stands for [^<>\n]+)>>\n")
 _MANY_HITS = 25  # lines that start with a full path
 _SHORTEST, _FEWEST = 12, 3  # characters, uses
 _SHORT_FORM_COST, _LEGEND_COST, _LEAST_GAIN = 2, 7, 8  # tokens
+_LEGEND_CHARS = 500
 _MOST_FOLDERS = 200  # that are weighed
 
 
@@ -61,6 +62,8 @@ def _shorten(pieces: list[str]) -> list[str]:
     costs = {prefix: tokens.count(prefix) for prefix, count in _prefixes(uses).items() if count >= _FEWEST}
     chosen: list[str] = []
     while len(chosen) < len(SHORT_FOLDERS) and (prefix := _best_prefix(uses, costs, chosen)):
+        if chosen and sum(map(len, (*chosen, prefix))) > _LEGEND_CHARS:
+            break
         chosen.append(prefix)
     forms = dict(zip(chosen, SHORT_FOLDERS, strict=False))
     legend = f"below, {'; '.join(f'{form} stands for {prefix}' for prefix, form in forms.items())}"

@@ -18,6 +18,7 @@ _CONTEXT = re.compile(r"((?:[A-Za-z]:[\\/])?[^\s:]{1,300}?\.[A-Za-z]\w{0,9})-\d+
 _HIT = re.compile(r"(\d{1,9}):(.*)", re.DOTALL)
 _UNDER_HEADING = re.compile(r"\d[\d,]*[:-]|--\r?$")
 _NUMBER_FIRST = re.compile(r"\d")
+_FEWEST_OF_A_FILE = 8  # lines
 _WORTH_JOINING, _WORTH_A_TWIN = 10, 30  # characters
 _CONTEXT_NUMBER = re.compile(r"-\d+-")
 
@@ -30,6 +31,11 @@ def is_numbered_hit(line: str) -> bool:
 def is_hit(line: str) -> bool:
     found = _PLAIN.match(line)
     return bool(found and _is_file(found[1])) or is_numbered_hit(line)
+
+
+def reads_as_file(numbers: list[int]) -> bool:
+    """Whether a pattern matched nearly every line, as when grep is used to print a file with its numbers."""
+    return len(numbers) >= _FEWEST_OF_A_FILE and 3 * len(numbers) > 2 * (numbers[-1] - numbers[0])
 
 
 @dataclass
@@ -58,11 +64,12 @@ def _rewrite(text: str, one_file: bool) -> list[str]:
         return _join_equal(lines[:end]) + lines[end:]
     pairs = groupby(zip(_paths(lines), lines, strict=True), key=lambda pair: pair[0])
     groups = _gather_twins([_Group(path, [line for _, line in run]) for path, run in pairs])
-    view: list[str] = []
-    for group, following in pairwise([*groups, _Group("", [""])]):
-        view += _headed(group, following.lines[0]) if group.path else group.lines
-        view += group.twins
-    return view
+    parts: list[list[str]] = []
+    next_line = ""
+    for group in reversed(groups):
+        parts.append([*(_headed(group, next_line) if group.path else group.lines), *group.twins])
+        next_line = next((line for line in group.lines if line.rstrip() != "--"), next_line)
+    return [line for part in reversed(parts) for line in part]
 
 
 def _headed(group: _Group, next_line: str) -> list[str]:
@@ -99,6 +106,8 @@ def _join_equal(lines: list[str]) -> list[str]:
     """Hits with one text share a line, where all are numbered and in order, so that nothing is lost."""
     hits = [found for line in lines if (found := _HIT.match(line))]
     if len(hits) < len(lines) or any(int(one[1]) >= int(other[1]) for one, other in pairwise(hits)):
+        return lines
+    if reads_as_file([int(hit[1]) for hit in hits]):
         return lines
     numbers: dict[object, tuple[str, list[str]]] = {}
     for hit in hits:  # a short line, such as a closing brace, means something only where it stands

@@ -23,3 +23,10 @@ def test_hits_with_nothing_new_keep_their_numbers_and_a_new_value_stays():
 def test_every_hit_stays_in_a_small_result_or_where_nothing_may_be_omitted():
     assert not view_of(CALLS[:14]).omits
     assert not view_of(CALLS, may_omit=False).omits
+
+
+def test_files_that_grep_prints_whole_keep_every_line_in_order():
+    lines = [f"{n}:{call}" for n, call in enumerate(CALLS * 2, 1)]
+    text = "\n".join(f"src/garden.py:{line}" for line in lines)
+    view = ContentRouter().compress(text, Context(command="grep -rn '' src"))
+    assert view.text.split("\n") == ["src/garden.py:", *lines]
