@@ -18,10 +18,14 @@ class Guard:
     """
 
     def __init__(self, ours: list[str], theirs: Sequence[str], unseen_history: bool = False) -> None:
-        self.ours, self._theirs, self._unseen_history = ours, theirs, unseen_history
+        self._ours, self._theirs, self._unseen_history = ours, theirs, unseen_history
+
+    def answered(self, text: str) -> None:
+        """Take in the answer to a retrieval, of which only the marks are ours."""
+        self._ours += (mark[0] for mark in OWN_MARK.finditer(text))
 
     def watches(self, tool_name: str) -> bool:
-        return bool(self.ours or self._unseen_history) and not only_reads(tool_name)
+        return bool(self._ours or self._unseen_history) and not only_reads(tool_name)
 
     def mark_in(self, call: Part) -> str | None:
         if call.for_program or not self.watches(call.name):
@@ -30,7 +34,7 @@ class Guard:
         return next(filter(self._made_by_us, marks), None)
 
     def _made_by_us(self, mark: str) -> bool:
-        made = (self._unseen_history and OWN_MARK.fullmatch(mark)) or any(mark in text for text in self.ours)
+        made = (self._unseen_history and OWN_MARK.fullmatch(mark)) or any(mark in text for text in self._ours)
         return bool(made) and not any(mark in text for text in self._theirs)
 
 

@@ -25,7 +25,7 @@ _FOLDERS = {
 }
 _LEGEND = re.compile(r"<<below, (…\d?/ stands for [^<>\n]+)>>\n")
 _MANY_HITS = 25  # lines that start with a full path
-_SHORTEST, _FEWEST = 12, 3  # characters, uses
+_SHORTEST, _FEWEST = 20, 3  # characters, uses; a shorter folder says more in place than its short form saves
 _SHORT_FORM_COST, _LEGEND_COST, _LEAST_GAIN = 2, 7, 8  # tokens
 _LEGEND_CHARS = 500
 _MOST_FOLDERS = 200  # that are weighed
