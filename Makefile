@@ -5,7 +5,7 @@ PORT ?= 8080
 .PHONY: run web demo test lint fuzz soak bench lock
 
 run: .venv/installed
-	$(BIN)/mitmdump -s headroom_addon.py --listen-host 127.0.0.1 --listen-port $(PORT) --set flow_detail=0 $(ARGS)
+	$(BIN)/mitmdump -s headroom_addon.py --listen-host 127.0.0.1 --listen-port $(PORT) $(ARGS)
 
 web: .venv/installed
 	$(BIN)/mitmweb -s headroom_addon.py --listen-host 127.0.0.1 --listen-port $(PORT) $(ARGS)

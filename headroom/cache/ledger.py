@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -19,6 +20,7 @@ _MEMORY_BYTES = 24_000_000
 _ENTRY_OVERHEAD = 1_200  # what Python adds to an entry's text
 _RENEW_S = 24 * 3600
 _RETRY_S = 2.0
+_BATCH, _MOST_UNWRITTEN = 50, 100_000  # entries
 
 
 class _Cached(NamedTuple):
@@ -66,16 +68,17 @@ class Ledger:
 
     def record(self, entries: Mapping[str, Json]) -> dict[str, Json]:
         """Write durably, and return what each key now holds. Raises StoreError."""
-        with self._lock:
-            unwritten = dict(self._unwritten)
-        ours = _encoded({**entries, **unwritten})
-        taken = self._table.add(ours)
-        # An unwritten entry has been acted on, so here it outranks whatever another instance wrote meanwhile.
-        winners = self._remember(ours | {key: value for key, value in taken.items() if key not in unwritten})
-        with self._lock:
-            for key in unwritten:
-                self._unwritten.pop(key, None)
+        self._write_backlog()
+        winners = self._write(entries)
         return {key: winners.get(key, entry) for key, entry in entries.items()}
+
+    def record_or_defer(self, entries: Mapping[str, Json]) -> dict[str, Json]:
+        try:
+            return self.record(entries)
+        except StoreError as error:
+            logger.warning("Headroom cannot write to its store, and keeps a record in memory until it can: %s", error)
+            self.defer(entries)
+            return dict(entries)
 
     def defer(self, entries: Mapping[str, Json]) -> None:
         """Keep entries in memory until they can be written."""
@@ -83,6 +86,8 @@ class Ledger:
             for key, entry in entries.items():
                 if key not in self._memory:
                     self._unwritten.setdefault(key, entry)
+            while len(self._unwritten) > _MOST_UNWRITTEN:
+                del self._unwritten[next(iter(self._unwritten))]
             if self._retry is None:
                 self._retry = threading.Timer(_RETRY_S, self.flush)
                 self._retry.daemon = True
@@ -91,11 +96,23 @@ class Ledger:
     def flush(self) -> None:
         with self._lock:
             self._retry = None
-        if self._unwritten:
-            try:
-                self.record({})
-            except StoreError:
-                self.defer({})
+        try:
+            self._write_backlog()
+        except StoreError:
+            self.defer({})
+
+    def _write_backlog(self) -> None:
+        while self._unwritten:
+            with self._lock:
+                batch = dict(islice(self._unwritten.items(), _BATCH))
+            self._write(batch)
+            with self._lock:
+                for key in batch:
+                    self._unwritten.pop(key, None)
+
+    def _write(self, entries: Mapping[str, Json]) -> dict[str, Json]:
+        ours = _encoded(entries)
+        return self._remember(ours | self._table.add(ours))
 
     def _remember(self, stored: Mapping[str, bytes]) -> dict[str, Json]:
         entries: dict[str, Json] = {}

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -38,13 +39,13 @@ class RedisTable:
     def add(self, entries: Mapping[str, bytes]) -> dict[str, bytes]:
         with self._batch() as batch:
             for key, value in entries.items():
-                batch.set(self._prefix + key, value, ex=self._lifetime_s, nx=True, get=True)
+                batch.set(self._prefix + key, _packed(value), ex=self._lifetime_s, nx=True, get=True)
             return _present(entries, batch.execute())
 
     def put(self, entries: Mapping[str, bytes]) -> None:
         with self._batch() as batch:
             for key, value in entries.items():
-                batch.set(self._prefix + key, value, ex=self._lifetime_s)
+                batch.set(self._prefix + key, _packed(value), ex=self._lifetime_s)
             batch.execute()
 
     def touch(self, keys: Collection[str]) -> None:
@@ -75,5 +76,13 @@ class RedisTable:
             raise StoreError(f"the store's server: {cause}") from None
 
 
+def _packed(value: bytes) -> bytes:
+    return zlib.compress(value, level=1)  # the server keeps it in memory
+
+
 def _present(keys: Collection[str], values: list[bytes | None]) -> dict[str, bytes]:
-    return {key: value for key, value in zip(keys, values, strict=True) if value is not None}
+    present = {}
+    for key, value in zip(keys, values, strict=True):
+        with contextlib.suppress(zlib.error):  # a damaged entry is a missing one
+            present |= {key: zlib.decompress(value)} if value is not None else {}
+    return present

@@ -1,28 +1,19 @@
-"""One request, made to continue what the provider saw last; and the record of its reply."""
+"""One request, made to continue what the provider saw last."""
 
-import logging
-from dataclasses import replace
-
-import msgspec
-
-from headroom import jsontext
 from headroom.cache.keys import digest
-from headroom.cache.tables import StoreError
 from headroom.ccr.answers import GoneError
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.guard import Guard
 from headroom.ccr.identity import Keys
-from headroom.ccr.replies import NO_TOOL_EVER, Recorded, Reply, value_key
+from headroom.ccr.recorder import Recorder
+from headroom.ccr.replies import NO_TOOL_EVER, Recorded
 from headroom.ccr.restore import parts_of, restore
 from headroom.ccr.results import Results
 from headroom.ccr.rounds import Next, Rounds, Turn
 from headroom.ccr.tool_injection import TOOL_NAME, definition
-from headroom.jsontext import Json
-from headroom.providers.base import Part, Step, Wire, read_steps
-from headroom.providers.openai_responses import OpenAIResponses
+from headroom.jsontext import Json, strings
+from headroom.providers.base import Step, Wire, read_steps
 from headroom.proxy.history import History, Shown
-
-logger = logging.getLogger(__name__)
 
 _EARLIER = "it has been left alone since an earlier request, when "
 
@@ -42,9 +33,7 @@ class Conversation:
         self.added: list[Json] = []  # what the provider reads because of us: our tool and earlier hidden rounds
         self.hold = caller.hold  # why nothing new was shortened
         self._recorded = Recorded(engine.ledger)
-        self._values: dict[str, Json] = {}  # to be written with the reply
-        self._carried = Reply()
-        self._lead: list[Json] = []  # a turn of the model that the request ends with, and the reply continues
+        self._answers: list[Json] = []  # our results in earlier hidden rounds
 
         scope = digest(caller.owner, wire.name)
         chained = self.traits.previous_reply
@@ -52,6 +41,7 @@ class Conversation:
         self._pending = self._turn(self._previous.final) if self._previous else None
         self._steps = read_steps(wire, wire.items(request), parts_of(wire, self._pending) if self._pending else ())
         self._keys = Keys(self._steps, scope, origin=digest(caller.login, chained))
+        self._recorder = Recorder(engine.ledger, caller.owner, self._steps, self._keys)
         self._recorded.find(self._steps, self._keys)
         replies = self._recorded.replies
         self._newest = replies[max(replies)] if replies else self._previous
@@ -95,7 +85,8 @@ class Conversation:
     def rewrite(self, size: int, expects_reply: bool = True) -> None:
         """`size` is about how many tokens the request has."""
         declared = self._declare_tool()
-        restored = self._restore_turns()
+        # A provider may refuse a history that calls an undeclared tool. Such a request has lost the cache anyway.
+        restored = self._restore_turns() if declared or not expects_reply or not self._has_tool else {}
         history = History(
             can_retrieve=declared and not self.traits.no_retrieval, can_refer=not self.traits.clears, size=size
         )
@@ -115,7 +106,7 @@ class Conversation:
             items += step_items
             owed = next_owed
         self.wire.items(self.request)[:] = items
-        if self._previous and self._previous.last_id and isinstance(self.wire, OpenAIResponses):
+        if self._previous and self._previous.last_id:
             self.wire.continue_after(self.request, self._previous.last_id)
 
     @property
@@ -130,7 +121,7 @@ class Conversation:
             return False
         if (tool := self._recorded.values.get(self._tool)) is None:
             tool = definition(self.wire)
-            self._tool = self._keep(tool)
+            self._tool = self._recorder.keep(tool)
         twins = [name for name in self.wire.tool_names(self.request) if name.endswith(TOOL_NAME)]
         self.wire.declare(self.request, tool)
         for name in twins:  # from Headroom's MCP server
@@ -142,14 +133,13 @@ class Conversation:
         """The steps in which a result that has no entry has never been forwarded in its present form."""
         if self.adopts:
             return set(range(len(self._steps)))
+        newest = [position for position, step in enumerate(self._steps) if not step.from_model][-1:]
         # Each result before a reply that we relayed has an entry, unless the client has since changed its text.
-        return {len(self._steps) - 1} | {n - 1 for n, reply in self._recorded.replies.items() if not reply.alone}
+        return {*newest} | {n - 1 for n, reply in self._recorded.replies.items() if not reply.alone}
 
     def _restore_turns(self) -> dict[int, tuple[list[Json], dict[int, Json]]]:
         restored = {}
         has_reasoning = False  # a client that strips reasoning strips all that it has
-        if self._steps and self._steps[-1].from_model:
-            self._lead = self._steps[-1].items
         for position, step in enumerate(self._steps):
             has_reasoning = has_reasoning or any(part.kind == "reasoning" for part in step.parts)
             reply = self._recorded.replies.get(position)
@@ -160,23 +150,20 @@ class Conversation:
                 own = restore(self.wire, self.request, step, rounds, final, has_reasoning)
                 restored[position] = [*own.hidden, *own.last], own.owed
                 self.added += own.hidden
+                self._answers += (*(each for turn in rounds for each in turn.results.values()), *own.owed.values())
                 if step is self._steps[-1]:
-                    self._carried, self._lead = reply, own.last
+                    self._recorder.continues(reply.rounds, own.last)
         return restored
 
     def _turn(self, key: str) -> Turn | None:
         return Turn.of(self._recorded.values[key]) if key in self._recorded.values else None
 
-    def _keep(self, value: Json) -> str:
-        key = value_key(self._caller.owner, value)
-        self._values[key] = value
-        return key
-
     def start_rounds(self) -> Rounds:
-        views = [each.decision.text for each in self.shown if each.decision.text is not None]
-        ours = [*views, *map(jsontext.dumps, self.added[1:] if views else [])] if self.spliced else []
+        views = [each.decision.text for each in self.shown if each.decision.text is not None and self.spliced]
         theirs = [*(each.result.text for each in self.shown), *(text for step in self._steps for text in step.prompts)]
-        self._guard = Guard(ours, theirs, unseen_history=self.spliced and self._previous is not None)
+        self._guard = Guard(views, theirs, unseen_history=self.spliced and self._previous is not None)
+        for text in strings(self._answers):
+            self._guard.answered(text)
         tool_name = TOOL_NAME if self.spliced and self._has_tool else ""
         return Rounds(self.wire, self.request, tool_name, self._original, self._guard)
 
@@ -194,34 +181,9 @@ class Conversation:
         answered = len(rounds.answers)
         next_ = rounds.settle()
         for answer in rounds.answers[answered:]:
+            self._guard.answered(answer.text if answer.hash else "")
             if shown := next((each for each in self.shown if each.decision.hash == answer.hash), None):
-                self._guard.ours.append(answer.text)
                 self._engine.pipeline.retrieved(shown, answer.query)
         if not self._foreign:
-            self._record(rounds)
+            self._recorder.record(rounds, self.alone, self._tool, self.traits.stored)
         return next_
-
-    def _record(self, rounds: Rounds) -> None:
-        continued = bool(self._steps) and self._steps[-1].from_model
-        position = len(self._steps) - continued
-        seen: list[Part] = [*(self._steps[-1].parts if continued else []), *(p for r in rounds.past for p in r.shown)]
-        turns = [*rounds.hidden, *([rounds.final] if rounds.final else [])]
-        if turns and self._lead:
-            turns[0] = replace(turns[0], items=[*self._lead, *turns[0].items])
-        hidden = (*self._carried.rounds, *(self._keep(turn.entry()) for turn in turns[: len(rounds.hidden)]))
-        stored = self.traits.stored and rounds.past[-1].finished and len(rounds.past) > len(rounds.hidden)
-        needs_final = rounds.final and not self.alone and (hidden or rounds.final.results or stored)
-        final = self._keep(turns[-1].entry()) if needs_final else ""
-        reply = Reply(self.alone, self._tool, hidden, final, complete=rounds.final is not None)
-        keys = [*self._keys.reply_ids(position, seen), self._keys.reply_content(position, seen)]
-        entries = {**self._values, **dict.fromkeys(keys, reply.entry())}
-        if stored:
-            ids = (rounds.past[0].id, rounds.past[-1].id)
-            entries |= {
-                self._keys.named(id_): msgspec.structs.replace(reply, rounds=(), last_id=ids[-1]).entry() for id_ in ids
-            }
-        try:
-            self._engine.ledger.record(entries)
-        except StoreError as error:
-            logger.warning("Headroom cannot write to its store, and keeps this reply's record in memory: %s", error)
-            self._engine.ledger.defer(entries)

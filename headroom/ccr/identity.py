@@ -11,7 +11,13 @@ from collections.abc import Iterable, Sequence
 from headroom.cache.keys import digest
 from headroom.providers.base import Output, Part, Step
 
-_RANDOM = re.compile(r"[A-Za-z0-9]{12}")  # not call_0, nor functions.read_file:3
+_MIXED_RUN = re.compile(r"(?=[A-Za-z0-9]{12})[A-Za-z]{0,24}+[0-9]{1,24}+[A-Za-z]")
+_COUNTER = re.compile(r"[:_.-][0-9]{1,4}\Z")
+
+
+def _is_random(id_: str) -> bool:
+    """Not call_0, nor functions.getS3BucketPolicy:3."""
+    return bool(_MIXED_RUN.search(id_)) and not _COUNTER.search(id_[-5:])
 
 
 def squeezed(text: str) -> str:
@@ -46,7 +52,7 @@ class Keys:
 
     def reply_ids(self, position: int, parts: Sequence[Part]) -> list[str]:
         fresh = (id_ for id_ in _ids(parts) if self._first_use.get(id_, position) >= position)
-        return [self.named(id_) for id_ in fresh if _RANDOM.search(id_)]
+        return [self.named(id_) for id_ in fresh if _is_random(id_)]
 
     def reply_content(self, position: int, parts: Sequence[Part]) -> str:
         arguments = json.dumps([part.input for part in parts if part.kind == "call"], sort_keys=True, default=str)
@@ -69,7 +75,7 @@ class Keys:
         return self._result_keys[position]
 
     def _stands_alone(self, output: Output, position: int) -> bool:
-        return self._repeated_at.get(output.call_id, position) >= position and bool(_RANDOM.search(output.call_id))
+        return self._repeated_at.get(output.call_id, position) >= position and _is_random(output.call_id)
 
     def _trail(self, position: int) -> str:
         start = position
@@ -81,6 +87,8 @@ class Keys:
                 start -= 1
         for index in range(start, position):
             step = self._steps[index]
-            said = _said(step.parts) if step.from_model else [*map(squeezed, step.prompts), *sorted(self._results(index))]
+            said = (
+                _said(step.parts) if step.from_model else [*map(squeezed, step.prompts), *sorted(self._results(index))]
+            )
             self._trails[index + 1] = digest(self._trails[index], *said)
         return self._trails[position]

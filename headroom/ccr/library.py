@@ -14,7 +14,6 @@ from cachetools import LRUCache, cached
 from headroom import jsontext, tokens
 from headroom.cache.compression_store import LIBRARY
 from headroom.cache.keys import digest
-from headroom.cache.tables import StoreError
 from headroom.ccr import retrieval
 from headroom.ccr.answers import hash_in
 from headroom.ccr.engine import Caller, Engine
@@ -107,11 +106,7 @@ class Headroom:
         every = [key for step_keys in keyed for key in step_keys]
         known = self.engine.ledger.read([*every, *(digest(key, setup) for key in every)]).entries
         if new := {key: {"setup": setup} for key in every if key not in known}:
-            try:
-                known |= self.engine.ledger.record(new)
-            except StoreError:
-                self.engine.ledger.defer(new)
-                known |= new
+            known |= self.engine.ledger.record_or_defer(new)
 
         def slot(key: str, answered: bool) -> str:
             own = digest(key, setup)

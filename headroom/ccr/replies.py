@@ -5,8 +5,6 @@ from typing import Self
 
 import msgspec
 
-from headroom import jsontext
-from headroom.cache.keys import digest
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import StoreError
 from headroom.ccr.identity import Keys
@@ -39,10 +37,6 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
         return [key for key in (self.tool, *self.rounds, self.final) if key and key != NO_TOOL_EVER]
 
 
-def value_key(owner: str, value: Json) -> str:
-    return digest(owner, "value", jsontext.dumps(value))
-
-
 class Recorded:
     """The recorded replies of one history, by the position of their steps."""
 
@@ -67,7 +61,7 @@ class Recorded:
         contents = {keys.reply_content(n, steps[n].parts): n for n in doubtful}
         for key, entry in self._read(list(contents)).items():
             reply, begun = Reply.of(entry), self.replies.get(contents[key])
-            if begun is None or (begun.rounds and reply.rounds[: len(begun.rounds)] == begun.rounds):
+            if begun is None or reply.rounds[: len(begun.rounds)] == begun.rounds:
                 self.replies[contents[key]] = reply
         self._load(list(self.replies.values()))
 

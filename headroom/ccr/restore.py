@@ -99,7 +99,8 @@ class _ClientCopy:
             elif part.kind != "call":
                 kept.append(part)
                 dropped_reasoning += [part] if part.kind == "reasoning" else []
-        kept += [part for part in self._pop("text") if part.text.strip()] + self._pop("call")
+        # Reasoning that is left over is the client's merger of what was recorded.
+        kept += [part for part in self.rest if part.kind in ("call", "other") or part.text.strip()]
         while kept and any(kept[-1] is part for part in dropped_reasoning):  # it led to nothing that remains
             kept.pop()
         return kept, owed

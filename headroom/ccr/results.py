@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 
 import msgspec
 
@@ -43,9 +43,10 @@ class Results:
         self._standing: set[str] = set()
         self._calls: dict[str, list[ToolCall]] = {}
 
-    def rewrite(self, steps: Sequence[Step], keyed: Sequence[Sequence[str]], undecided: Container[int]) -> None:
+    def rewrite(self, steps: Sequence[Step], keyed: Sequence[Sequence[str]], undecided: Collection[int]) -> None:
         """A result with no entry is decided now if its step is among `undecided`. Any other went whole."""
-        self._look_up([key for step_keys in keyed for key in step_keys])
+        if not self._look_up([key for step_keys in keyed for key in step_keys]):
+            undecided = sorted(undecided)[-1:]  # older results may have entries that cannot be read just now
         calls: dict[int, ToolCall] = {}
         for position, step in enumerate(steps):
             self._enter(step, calls)
@@ -94,8 +95,11 @@ class Results:
     def _stands(self, key: str) -> bool:
         return key in self._standing or any(call.key == key for call in self._calls.get(key.rpartition(" ")[0], ()))
 
-    def _look_up(self, keys: Sequence[str]) -> None:
-        self._entries |= self._engine.ledger.read(keys).entries
+    def _look_up(self, keys: Sequence[str]) -> bool:
+        """Returns whether the store could be read."""
+        found = self._engine.ledger.read(keys)
+        self._entries |= found.entries
+        return found.error is None
 
     def _decide(self, key: str, result: ToolResult) -> None:
         ledger = self._engine.ledger

@@ -55,7 +55,7 @@ class Rounds:
         self.splice = wire.splice(self)
         self.past: list[Round] = []
         self.hidden: list[Turn] = []
-        self.final: Turn | None = None  # stays None if the last round was cut short
+        self.final: Turn | None = None  # stays None if the last round broke off
         self.answers: list[Answer] = []
 
     def holds(self, name: str) -> bool:
@@ -69,15 +69,15 @@ class Rounds:
         """Answer the hidden calls of the round that has just ended. May read the store."""
         current = self.splice.round
         self.past.append(current)
-        if not current.finished or current.failed or current.cut:
+        if not current.finished or current.failed:
             return Next.CLOSE
         calls = [part for part in current.parts if part.kind == "call"]
-        replay = bool(calls) and len(current.hidden) == len(calls)
+        replay = bool(calls) and len(current.hidden) == len(calls) and not current.cut
         if replay and len(self.hidden) > MAX_ROUNDS:
             return Next.GIVE_UP
         ours = {position: call for position, call in enumerate(calls) if any(call is each for each in current.hidden)}
         turn = Turn(self.wire.turn(current.parts, self.request), {n: self._result(call) for n, call in ours.items()})
-        if not replay:  # any results wait for those of the client's own calls
+        if not replay:  # any results wait for the client's next request
             self.final = turn
             return Next.CLOSE
         self.hidden.append(turn)

@@ -47,6 +47,8 @@ class CCRToolInjector:
         A request with tools always gets ours, since adding it later would lose the cache. One without gets it
         once it holds a marker, or if `session_has_done_ccr`.
         """
+        if isinstance(messages, str):
+            raise TypeError("messages is a list of messages, not a str")
         given, given_tools = list(messages), None if tools is None else list(tools)
         items, request = sdk.plain_messages(given), {"tools": sdk.plain(given_tools or [])}
         wire = wire_named(self.provider, *items, *objects(request["tools"]))

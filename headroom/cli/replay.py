@@ -10,7 +10,7 @@ from rich.progress import Progress, TextColumn
 
 from headroom.cli import reporting
 from headroom.config import HeadroomConfig
-from headroom.mitm.comparison import one_line
+from headroom.printable import one_line
 from headroom.reports import files, page, tables, words
 from headroom.reports.replay import Replay, throwaway_home
 from headroom.reports.savings import verdict

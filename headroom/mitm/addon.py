@@ -1,26 +1,22 @@
 """The hooks that take each LLM request through a conversation and its reply through a relay."""
 
-import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import Protocol
 
-from mitmproxy import addonmanager, ctx, exceptions, http
+from mitmproxy import addonmanager, exceptions, http
 
 from headroom import jsontext, providers
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
 from headroom.config import ConfigError
-from headroom.mitm import bodies, callers, options, startup
+from headroom.mitm import bodies, callers, options, startup, workers
 from headroom.mitm.relay import PARENT, Relay
 from headroom.mitm.routing import Routing
 from headroom.mitm.splice import ClientStream
 
 logger = logging.getLogger(__name__)
 
-_WORKERS = 8
-_SILENCE_S = 3600  # a model may think for longer than mitmproxy's ten minutes
 _BYTES_PER_TOKEN = 4
 
 
@@ -41,7 +37,6 @@ class Headroom:
         self._routing, self._listeners = routing, listeners
         self._engine: Engine | None = None
         self._relays: dict[str, Relay] = {}  # by the id of the client's flow
-        self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="headroom")
 
     def load(self, loader: addonmanager.Loader) -> None:
         options.declare(loader)
@@ -62,8 +57,6 @@ class Headroom:
         self._engine = engine
 
     def running(self) -> None:
-        if not ctx.options.has_changed("tcp_timeout"):
-            ctx.options.update(tcp_timeout=_SILENCE_S)
         startup.tune()
         if self._engine:
             startup.greet(self._engine.config)
@@ -97,19 +90,19 @@ class Headroom:
         elif caller.barred:
             self._left_alone(flow, caller.barred)
         else:
-            flow.response = _refusal(endpoint, 426, "Headroom needs whole requests over HTTP.")
+            flow.response = bodies.error_response(endpoint.wire, 426, "Headroom needs whole requests over HTTP.")
 
     async def _converse(
         self, engine: Engine, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller
     ) -> None:
         try:
-            conversation = await self._in_thread(lambda: _prepare(engine, flow, endpoint, caller))
+            conversation = await workers.run(_prepare, engine, flow, endpoint, caller)
         except ValueError as error:
             self._left_alone(flow, str(error))
             return
         if conversation is None:
-            flow.response = _refusal(
-                endpoint, 400, "thread_unsupported_request: send whole histories through Headroom."
+            flow.response = bodies.error_response(
+                endpoint.wire, 400, "thread_unsupported_request: send whole histories through Headroom."
             )
             return
         if conversation.alone:
@@ -120,14 +113,11 @@ class Headroom:
         if endpoint.replies and (context := self._routing.contexts.get(flow.client_conn.id)):
             if conversation.spliced:
                 flow.request.headers["accept-encoding"] = "identity"
-            self._relays[flow.id] = Relay(flow, conversation, ClientStream(flow, context), self._workers)
+            self._relays[flow.id] = Relay(flow, conversation, ClientStream(flow, context))
 
     def _left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
         for listener in self._listeners:
             listener.left_alone(flow, reason)
-
-    async def _in_thread[T](self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._workers, work)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
@@ -170,15 +160,11 @@ def _prepare(engine: Engine, flow: http.HTTPFlow, endpoint: providers.Endpoint, 
             raise ValueError(conversation.alone)
         conversation = Conversation(engine, caller, endpoint.wire, body)
         if not conversation.alone:
-            conversation.rewrite(size // _BYTES_PER_TOKEN, endpoint.replies)
+            with workers.sparing_streams(size):
+                conversation.rewrite(size // _BYTES_PER_TOKEN, endpoint.replies)
             if conversation.changed:
                 flow.request.content = jsontext.encode(body)
     except (AttributeError, LookupError, TypeError, RecursionError) as error:
         logger.debug("Headroom could not read a request", exc_info=True)
         raise ValueError(f"its body has a shape that Headroom does not know ({type(error).__name__})") from None
     return conversation
-
-
-def _refusal(endpoint: providers.Endpoint, status: int, message: str) -> http.Response:
-    body = jsontext.encode(endpoint.wire.error(status, message))
-    return http.Response.make(status, body, {"content-type": "application/json"})

@@ -1,4 +1,4 @@
-"""Reading a request's body, within a limit."""
+"""JSON bodies: reading a request's within a limit, and making an error response."""
 
 import io
 
@@ -6,6 +6,7 @@ from mitmproxy import http
 
 from headroom import jsontext
 from headroom.jsontext import Json
+from headroom.providers.base import Wire
 
 MAX_BODY_BYTES = 100_000_000  # providers accept about a third of this
 
@@ -24,6 +25,11 @@ def read_json(request: http.Request) -> tuple[Json, int]:
     if not isinstance(parsed, dict):
         raise ValueError("its body is not a JSON object")
     return parsed, len(body)
+
+
+def error_response(wire: Wire, status: int, message: str) -> http.Response:
+    body = jsontext.encode(wire.error(status, message))
+    return http.Response.make(status, body, {"content-type": "application/json"})
 
 
 def _decode(body: bytes, encoding: str) -> bytes:

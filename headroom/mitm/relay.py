@@ -3,26 +3,22 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
+from collections.abc import Iterable
 
 from mitmproxy import connection, http
 
 from headroom import jsontext
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.rounds import GAVE_UP, Next
-from headroom.mitm import splice
-from headroom.providers import sse
+from headroom.mitm import bodies, splice, workers
+from headroom.providers import GEMINI, sse
 from headroom.providers.base import objects
 
 logger = logging.getLogger(__name__)
 
 PARENT = "headroom_parent"  # in a hidden round's metadata: the id of the client's flow
 _KEEPALIVE_S = 5.0
-
-
-def _is_events(response: http.Response) -> bool:
-    return "event-stream" in response.headers.get("content-type", "")
+_TURN_STATE = "x-codex-turn-state"  # keeps the requests of one turn on one server
 
 
 def _is_encoded(response: http.Response) -> bool:
@@ -32,11 +28,11 @@ def _is_encoded(response: http.Response) -> bool:
 class Relay:
     """One client flow. The addon calls `begin` on the headers of it and of its replays, then `finish` or `abort`."""
 
-    def __init__(self, flow: http.HTTPFlow, conversation: Conversation, client: splice.ClientStream, workers: Executor):
+    def __init__(self, flow: http.HTTPFlow, conversation: Conversation, client: splice.ClientStream) -> None:
         self.flow, self.conversation = flow, conversation
         self.rounds = conversation.start_rounds()
         self.replays: list[http.HTTPFlow] = []
-        self._client, self._workers = client, workers
+        self._client = client
         self._parser = sse.Parser()
         self._live = False  # whether the client's reply has begun
         self._received: list[bytes] = []  # of the round under way
@@ -47,7 +43,7 @@ class Relay:
     def begin(self, flow: http.HTTPFlow) -> None:
         response = flow.response
         assert response
-        filtered = response.status_code == 200 and _is_events(response) and not _is_encoded(response)
+        filtered = response.status_code == 200 and self._is_events(response) and not _is_encoded(response)
         if flow is not self.flow:
             response.stream = self._from_replay if filtered and self._live else False
         elif not self.conversation.spliced or response.status_code != 200:
@@ -58,6 +54,11 @@ class Relay:
                 response.headers["transfer-encoding"] = "chunked"
         else:
             response.stream = False
+
+    def _is_events(self, response: http.Response) -> bool:
+        kind = response.headers.get("content-type", "")
+        asked = self.conversation.request.get("stream") is True or self.flow.request.query.get("alt") == "sse"
+        return "event-stream" in kind or (asked and "json" not in kind)  # ChatGPT's backend names no type
 
     def _copy(self, chunk: bytes) -> bytes:
         self._received.append(chunk)
@@ -85,12 +86,10 @@ class Relay:
             try:
                 out += self.rounds.splice.feed(event)
             except (AttributeError, LookupError, TypeError, ValueError) as error:
-                logger.warning("Headroom passes on an event of an unknown shape (%s)", type(error).__name__)
-                out.append(event.raw)
+                logger.warning("Headroom met an event of an unknown shape (%s)", type(error).__name__)
+                if not (self.rounds.tool_name and self.rounds.tool_name.encode() in event.raw):
+                    out.append(event.raw)
         return b"".join(out)
-
-    async def _in_thread[T](self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._workers, work)
 
     async def finish(self) -> None:
         """The first round has ended. Returns when the client has its whole reply."""
@@ -104,7 +103,7 @@ class Relay:
             await self._run_rounds(response)
         elif self._take_buffered(response):
             self._end_round()
-            await self._in_thread(lambda: self.conversation.settle(self.rounds))
+            await workers.run(self.conversation.settle, self.rounds)
 
     async def abort(self) -> None:
         """The client or the provider hung up in the first round. The client may keep what it has."""
@@ -113,15 +112,17 @@ class Relay:
                 self._spliced(self._parser.feed(b"".join(self._received)))
             self._end_round()
             self.rounds.splice.round.finished = False
-            await self._in_thread(lambda: self.conversation.settle(self.rounds))
+            await workers.run(self.conversation.settle, self.rounds)
 
     async def _run_rounds(self, first: http.Response) -> None:
         if not self._live and not self._take_buffered(first):
             return
         pump = asyncio.ensure_future(self._pump())
         try:
-            failure = await self._until_last_round()
-            self._conclude(first, failure)
+            self._conclude(first, await self._until_last_round())
+        except Exception:
+            logger.exception("Headroom could not finish a reply")
+            self._conclude(first, self._error(502, "Headroom could not finish this reply. Its log has the cause."))
         finally:
             self._outbox.put_nowait(None)
             await pump
@@ -131,7 +132,7 @@ class Relay:
         while True:
             self._end_round()
             last = self.rounds.splice.round
-            match await self._in_thread(lambda: self.conversation.settle(self.rounds)):
+            match await workers.run(self.conversation.settle, self.rounds):
                 case Next.GIVE_UP:
                     return self._error(400, GAVE_UP)  # a status that clients do not retry
                 case Next.CLOSE if not (last.finished or last.failed) and (self.replays or last.hidden):
@@ -144,7 +145,7 @@ class Relay:
     async def _replay(self) -> http.Response | None:
         if not self._client.is_open:
             return self._error(499, "The client hung up.")
-        copy = await self._in_thread(self._next_flow)
+        copy = await workers.run(self._next_flow)
         self.replays.append(copy)
         self._parser, self._received = sse.Parser(), []
         await splice.replay(copy, lambda: self._client.is_open)
@@ -167,6 +168,8 @@ class Relay:
         copy.request.headers.pop("idempotency-key", None)  # it would bring back the first round's reply
         if "x-initiator" in copy.request.headers:  # Copilot bills what a user asks for, and no user asked for this
             copy.request.headers["x-initiator"] = "agent"
+        if self.flow.response and (state := self.flow.response.headers.get(_TURN_STATE)):
+            copy.request.headers.setdefault(_TURN_STATE, state)
         copy.is_replay = "request"
         copy.metadata[PARENT] = self.flow.id
         copy.comment = f"Headroom: hidden round {len(self.replays) + 1} of flow {self.flow.id}"
@@ -176,11 +179,11 @@ class Relay:
         """Feed the splice a round that was not filtered as it came. Returns whether it could be read."""
         try:
             body = response.content or b""
-            if _is_events(response):
+            if self._is_events(response):
                 self._emit(self._spliced([*self._parser.feed(body), *self._parser.end()]))
             elif self._live:
                 return False
-            elif isinstance(reply := jsontext.loads(body), list):  # a Gemini stream that is one JSON array
+            elif isinstance(reply := jsontext.loads(body), list) and self.conversation.wire is GEMINI:  # a stream
                 self._emit(self._spliced(sse.Event(sse.data(chunk)) for chunk in objects(reply)))
             else:
                 self.rounds.splice.feed_whole(reply)
@@ -212,7 +215,7 @@ class Relay:
         elif failure:
             self.flow.response = failure.copy()
             self.flow.response.http_version = first.http_version
-        elif _is_events(first):
+        elif self._is_events(first):
             first.content = b"".join([*self._sent, *joined.close()])
         elif self._sent or any(joined.close()):
             events = sse.Parser().feed(b"".join([*self._sent, *joined.close()]))
@@ -221,5 +224,4 @@ class Relay:
             first.content = jsontext.encode(joined.whole())
 
     def _error(self, status: int, message: str) -> http.Response:
-        body = jsontext.encode(self.conversation.wire.error(status, message))
-        return http.Response.make(status, body, {"content-type": "application/json"})
+        return bodies.error_response(self.conversation.wire, status, message)

@@ -53,9 +53,7 @@ def run(arguments: Sequence[str], *, web: bool = False, extra_addons: Sequence[o
 def _dump_master(opts: options.Options) -> master.Master:
     from mitmproxy.tools.dump import DumpMaster
 
-    made = DumpMaster(opts)
-    opts.update(flow_detail=0)  # it would print URLs, which can hold keys
-    return made
+    return DumpMaster(opts)
 
 
 def _web_master(opts: options.Options) -> master.Master:

@@ -16,6 +16,11 @@ from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 
 logger = logging.getLogger(__name__)
 
+_DEFAULTS = {
+    "tcp_timeout": 3600,  # a model may think for longer than ten minutes
+    "flow_detail": 0,  # mitmdump would print URLs, which can hold keys
+}
+
 
 def greet(config: HeadroomConfig) -> None:
     proxyserver: Any = ctx.master.addons.get("proxyserver")
@@ -38,10 +43,12 @@ def greet(config: HeadroomConfig) -> None:
 
 
 def tune() -> None:
-    """Set the process up for short delays."""
+    """Set mitmproxy and the process up for a proxy in front of models."""
+    for name, value in _DEFAULTS.items():
+        if name in ctx.options and not ctx.options.has_changed(name):
+            ctx.options.update(**{name: value})
     sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
     gc.freeze()  # collections skip what has been imported
-    gc.set_threshold(20_000)  # a request makes thousands of objects, which die without the collector
     threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary
 
 

@@ -10,20 +10,20 @@ from headroom.providers import sse
 from headroom.providers.base import (
     Output,
     Part,
-    Round,
     Screen,
+    Splice,
     Step,
     Traits,
     Usage,
-    error_in,
+    Wire,
     field_of,
     merge_results,
     objects,
     texts,
 )
-from headroom.providers.gate import Gate
 
 _REASONING = ("thinking", "redacted_thinking")
+_HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "mcp_toolset", "advisor")
 _LOOK_BACK = 20  # how many blocks before a breakpoint the provider searches for a cached prefix
 _ERROR_TYPES = {400: "invalid_request_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
@@ -67,16 +67,12 @@ def _mark_last_blocks(messages: list[Json], marks: list[Json]) -> None:
         messages[index] = {**messages[index], "content": blocks}
 
 
-class Anthropic:
+class Anthropic(Wire):
     name = "anthropic"
     history_field = "messages"
     keepalive = sse.named({"type": "ping"})
 
-    def items(self, request: Json) -> list[Json]:
-        messages: list[Json] = request["messages"]
-        return messages
-
-    def from_model(self, item: Json) -> bool:
+    def from_model(self, item: Json, after: Step | None = None) -> bool:
         return item.get("role") == "assistant"
 
     def read(self, item: Json, step: Step) -> None:
@@ -87,7 +83,7 @@ class Anthropic:
             elif block.get("type") == "tool_result":
                 failed = bool(block.get("is_error")) or block.get("status") == "failed"
                 call_id = str(block.get("tool_use_id", ""))
-                step.outputs += [Output(*place, call_id, is_error=failed) for place in texts(block, "content")]
+                step.add_result(call_id, "", [Output(*at, call_id, is_error=failed) for at in texts(block, "content")])
             elif block.get("type") == "text" and item.get("role") == "user":
                 step.prompts.append(str(block.get("text", "")))
 
@@ -95,7 +91,7 @@ class Anthropic:
         edits = objects(field_of(request.get("context_management"), "edits"))
         forced = field_of(request.get("tool_choice"), "type") not in (None, "auto")
         return Traits(
-            has_tools=bool(request.get("tools")),
+            has_tools=any(not str(tool.get("type")).startswith(_HOSTED) for tool in objects(request.get("tools"))),
             untouchable="the provider holds the history in a thread" if request.get("thread") else "",
             no_retrieval="the tool choice is forced" if forced else "",
             clears=any(not str(edit.get("type")).startswith(("clear_thinking", "compact")) for edit in edits),
@@ -158,8 +154,8 @@ class Anthropic:
                     return
                 distance += 1
 
-    def splice(self, screen: Screen) -> "_Splice":
-        return _Splice(screen)
+    def splice(self, screen: Screen) -> Splice:
+        return _Splice(self, screen)
 
     def error(self, status: int, message: str) -> Json:
         return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}
@@ -189,24 +185,12 @@ class _Block:
         return self._block | joined
 
 
-class _Splice:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._gate: Gate[sse.Event] = Gate()
-        self._earlier: list[Round] = []
-        self._start_round()
-
+class _Splice(Splice):
     def _start_round(self) -> None:
-        self.round = Round()
+        super()._start_round()
         self._open: dict[int, _Block] = {}
         self._closing: list[sse.Event] = []
         self._usage: Json = {}
-        self._reply: Json = {}
-
-    def next_round(self) -> None:
-        self._earlier.append(self.round)
-        self._gate.next_round()
-        self._start_round()
 
     def feed(self, event: sse.Event) -> Iterable[bytes]:
         payload = event.json
@@ -257,6 +241,7 @@ class _Splice:
     def _note(self, usage: Json | None, stop_reason: str | None) -> None:
         self._usage |= {key: value for key, value in (usage or {}).items() if value is not None}
         self.round.cut |= stop_reason in ("max_tokens", "refusal", "model_context_window_exceeded")
+        self.round.paused |= stop_reason == "pause_turn"
         self.round.usage = Usage(
             input=self._usage.get("input_tokens", 0),
             cache_read=self._usage.get("cache_read_input_tokens", 0),
@@ -281,7 +266,7 @@ class _Splice:
                 yield event.raw
 
     def fail(self, status: int, body: bytes) -> bytes:
-        return sse.named({"type": "error", "error": error_in(Anthropic(), status, body)})
+        return sse.named({"type": "error", "error": self._error_in(status, body)})
 
     def feed_whole(self, reply: Json) -> None:
         self._reply = reply
@@ -291,9 +276,9 @@ class _Splice:
             self.round.add(_part(block), self._screen)
 
     def whole(self) -> Json:
-        if not self._earlier and not self.round.hidden:
+        if not self.hides_anything:
             return self._reply
-        return {**self._reply, "content": [part.raw for each in [*self._earlier, self.round] for part in each.shown]}
+        return {**self._reply, "content": [part.raw for part in self._shown()]}
 
 
 def _numbered(events: Iterable[tuple[int, sse.Event]]) -> list[bytes]:

@@ -1,13 +1,14 @@
 """What the four wire formats have in common."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any, Literal, Protocol
 
 from headroom import jsontext
 from headroom.jsontext import Json
-from headroom.providers.sse import Event
+from headroom.providers.gate import Gate
+from headroom.providers.sse import Event, data
 
 
 @dataclass(slots=True)
@@ -66,13 +67,18 @@ class Step:
     outputs: list[Output] = field(default_factory=list)
     prompts: list[str] = field(default_factory=list)
     compacts: bool = False  # the provider forgets what stands before this step
+    results: list[tuple[str, str, list[Output]]] = field(default_factory=list)  # call id, tool name, texts
+
+    def add_result(self, call_id: str, name: str, outputs: list[Output]) -> None:
+        self.results.append((call_id, name, outputs))
+        self.outputs += outputs
 
 
 @dataclass(frozen=True)
 class Traits:
     """What a request's parameters allow. Each text is a reason, and empty where there is none."""
 
-    has_tools: bool
+    has_tools: bool  # that the client runs
     untouchable: str = ""  # any change would break the request
     no_splice: str = ""  # we could not hide a call, so the model must not have our tool
     no_retrieval: str = ""  # the model cannot choose our tool on this turn
@@ -104,6 +110,7 @@ class Round:
     finished: bool = False  # its closing event came
     failed: bool = False  # the client has been passed an error event
     cut: bool = False  # the model was stopped, by a token limit or a filter
+    paused: bool = False  # the next reply will continue this turn
 
     @property
     def shown(self) -> list[Part]:
@@ -130,28 +137,60 @@ class Screen(Protocol):
     def hides(self, call: Part) -> bool: ...
 
 
-class Splice(Protocol):
+class Splice(ABC):
     """Joins the rounds of one exchange into the single reply that the client gets."""
 
-    round: Round
+    def __init__(self, wire: "Wire", screen: Screen) -> None:
+        self._wire, self._screen = wire, screen
+        self._gate: Gate[Any] = Gate()
+        self._earlier: list[Round] = []
+        self._start_round()
 
-    def next_round(self) -> None: ...
+    def _start_round(self) -> None:
+        self.round = Round()
+        self._reply: Json = {}
 
+    def next_round(self) -> None:
+        self._earlier.append(self.round)
+        self._gate.next_round()
+        self._start_round()
+
+    @property
+    def hides_anything(self) -> bool:
+        return bool(self._earlier or self.round.hidden)
+
+    def _shown(self) -> list[Part]:
+        return [part for each in [*self._earlier, self.round] for part in each.shown]
+
+    @abstractmethod
     def feed(self, event: Event) -> Iterable[bytes]:
         """What the client gets at once. Hidden calls and the closing events are withheld."""
 
     def end_round(self) -> Iterable[bytes]:
         """The provider's stream has ended. Returns what the client gets, closing events aside."""
+        return []
 
+    @abstractmethod
     def close(self) -> Iterable[bytes]:
         """The closing events, after the last round."""
 
     def fail(self, status: int, body: bytes) -> bytes:
         """The event that ends a stream with this error response."""
+        return data({"error": self._error_in(status, body)})
 
+    def _error_in(self, status: int, body: bytes) -> Json:
+        try:
+            error = field_of(jsontext.loads(body), "error")
+        except ValueError:
+            error = None
+        made: Json = self._wire.error(status, f"The provider answered with status {status}.")["error"]
+        return error if isinstance(error, dict) else made
+
+    @abstractmethod
     def feed_whole(self, reply: Json) -> None:
         """Take in a round that was not streamed."""
 
+    @abstractmethod
     def whole(self) -> Json:
         """The reply to a request that does not stream: the last round itself, if nothing in it must change."""
 
@@ -165,8 +204,11 @@ class Wire(Protocol):
 
     def items(self, request: Json) -> list[Json]:
         """The request's own history list."""
+        items: list[Json] = request[self.history_field]
+        return items
 
-    def from_model(self, item: Json) -> bool: ...
+    def from_model(self, item: Json, after: Step | None = None) -> bool:
+        """`after` is the step that stands before the item."""
 
     def read(self, item: Json, step: Step) -> None:
         """Add what one history item holds to its step."""
@@ -197,6 +239,11 @@ class Wire(Protocol):
 
     def extend(self, request: Json, items: list[Json]) -> None:
         """Append a hidden round."""
+        self.items(request).extend(items)
+
+    def continue_after(self, request: Json, reply_id: str) -> None:
+        """Where the server holds the history, name the reply that the request follows."""
+        return
 
     def splice(self, screen: Screen) -> Splice: ...
 
@@ -207,28 +254,30 @@ class Wire(Protocol):
 def read_steps(wire: Wire, items: Sequence[Json], pending: Sequence[Part] = ()) -> list[Step]:
     """A history as steps, with each result paired to its call. `pending` are calls that only the server holds."""
     steps: list[Step] = []
+    for item in items:
+        last = steps[-1] if steps else None
+        from_model = wire.from_model(item, last)
+        if last is None or last.from_model != from_model:
+            steps.append(last := Step(from_model, []))
+        last.items.append(item)
+        wire.read(item, last)
     calls = {call.id: call for call in pending}
     latest: list[Part] = []
-    for from_model, run in groupby(items, wire.from_model):
-        step = Step(from_model, list(run))
-        for item in step.items:
-            wire.read(item, step)
-        if from_model:
+    for step in steps:
+        if step.from_model:
             latest = [part for part in step.parts if part.kind == "call"]
             calls.update((call.id, call) for call in latest if call.id)
-        repeated = len({call.id for call in latest}) < len(latest)
-        for output in step.outputs:
-            output.call = None if repeated else calls.get(output.call_id)
-            if output.call is None:
-                output.call = _take(latest, output)
-        steps.append(step)
+        for call_id, name, outputs in step.results:
+            call = _take(latest, call_id, name) or calls.get(call_id)
+            for output in outputs:
+                output.call = call
     return steps
 
 
-def _take(calls: list[Part], output: Output) -> Part | None:
+def _take(calls: list[Part], call_id: str, name: str) -> Part | None:
     """Where ids are missing or repeat, results answer calls in order."""
     for index, call in enumerate(calls):
-        if call.name == output.name or (call.id and call.id == output.call_id):
+        if call.id == call_id if call.id and call_id else call.name == name:
             return calls.pop(index)
     return None
 
@@ -261,13 +310,3 @@ def merge_results(entries: list[Json], results: Mapping[int, Json], is_result: S
     for inserted, (position, result) in enumerate(sorted(results.items())):
         theirs = position - inserted
         entries.insert((places[theirs] if theirs < len(places) else end) + inserted, result)
-
-
-def error_in(wire: Wire, status: int, body: bytes) -> Json:
-    """The "error" object of an error response, or one made for a response that has none."""
-    try:
-        error = field_of(jsontext.loads(body), "error")
-    except ValueError:
-        error = None
-    made: Json = wire.error(status, f"The provider answered with status {status}.")["error"]
-    return error if isinstance(error, dict) else made

@@ -11,12 +11,12 @@ from headroom.providers import sse
 from headroom.providers.base import (
     Output,
     Part,
-    Round,
     Screen,
+    Splice,
     Step,
     Traits,
     Usage,
-    error_in,
+    Wire,
     field_of,
     merge_results,
     objects,
@@ -68,8 +68,8 @@ class _Structured(Output):
         self.holder[self.slot] = {"error" if self.is_error else "output": text}
 
 
-def _outputs(result: Json) -> list[Output]:
-    response, call_id, name = result.get("response"), str(result.get("id") or ""), str(result.get("name") or "")
+def _outputs(result: Json, call_id: str, name: str) -> list[Output]:
+    response = result.get("response")
     if not isinstance(response, dict):
         return []
     failed = bool(response.get("error"))
@@ -81,7 +81,7 @@ def _outputs(result: Json) -> list[Output]:
     return [Output(response, slot, call_id, name, failed) for slot in slots]
 
 
-class Gemini:
+class Gemini(Wire):
     name = "gemini"
     history_field = "contents"
     keepalive = b"\n\n"  # its SDKs take a comment for an error
@@ -93,7 +93,7 @@ class Gemini:
         contents: list[Json] = inner["contents"]
         return contents
 
-    def from_model(self, item: Json) -> bool:
+    def from_model(self, item: Json, after: Step | None = None) -> bool:
         return item.get("role") == "model"
 
     def read(self, item: Json, step: Step) -> None:
@@ -101,7 +101,8 @@ class Gemini:
             if step.from_model:
                 step.parts.append(_part(part))
             elif isinstance(result := _get(part, "functionResponse"), dict):
-                step.outputs += _outputs(result)
+                call_id, name = str(result.get("id") or ""), str(result.get("name") or "")
+                step.add_result(call_id, name, _outputs(result, call_id, name))
             elif isinstance(part.get("text"), str):
                 step.prompts.append(part["text"])
 
@@ -173,11 +174,8 @@ class Gemini:
                 parts[index] = {**part, "functionCall": {"id": given, **call}} if given else part
         new[-1] = {**new[-1], "parts": parts}
 
-    def extend(self, request: Json, items: list[Json]) -> None:
-        self.items(request).extend(items)
-
-    def splice(self, screen: Screen) -> "_Splice":
-        return _Splice(screen)
+    def splice(self, screen: Screen) -> Splice:
+        return _Splice(self, screen)
 
     def error(self, status: int, message: str) -> Json:
         return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INTERNAL")}}
@@ -199,20 +197,10 @@ def _with_parts(chunk: Json, parts: list[Json], closes: bool = True) -> Json:
     return {**chunk, "response": response} if "response" in chunk else response
 
 
-class _Splice:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._earlier: list[Round] = []
-        self._start_round()
-
+class _Splice(Splice):
     def _start_round(self) -> None:
-        self.round = Round()
+        super()._start_round()
         self._closing: list[bytes] = []
-        self._reply: Json = {}
-
-    def next_round(self) -> None:
-        self._earlier.append(self.round)
-        self._start_round()
 
     def feed(self, event: sse.Event) -> Iterable[bytes]:
         chunk = event.json
@@ -235,21 +223,15 @@ class _Splice:
         self.round.id = self.round.id or response.get("responseId", "")
         self.round.finished |= bool(reason or _get(response, "promptFeedback", "blockReason"))
         self.round.cut |= reason not in (None, "STOP")
-        if usage := response.get("usageMetadata"):
+        if usage := {name: count for name, count in (response.get("usageMetadata") or {}).items() if count}:
             read = usage.get("cachedContentTokenCount", 0)
             output = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
             self.round.usage = Usage(input=usage.get("promptTokenCount", 0) - read, cache_read=read, output=output)
         parts = objects(_get(_candidate(chunk), "content", "parts"))
         return [part for part in parts if self.round.add(_part(part), self._screen)]
 
-    def end_round(self) -> Iterable[bytes]:
-        return []
-
     def close(self) -> Iterable[bytes]:
         return self._closing
-
-    def fail(self, status: int, body: bytes) -> bytes:
-        return sse.data({"error": error_in(Gemini(), status, body)})
 
     def feed_whole(self, reply: Json) -> None:
         self._reply = reply
@@ -257,6 +239,6 @@ class _Splice:
         self.round.finished = True
 
     def whole(self) -> Json:
-        if not self._earlier and not self.round.hidden:
+        if not self.hides_anything:
             return self._reply
-        return _with_parts(self._reply, [part.raw for each in [*self._earlier, self.round] for part in each.shown])
+        return _with_parts(self._reply, [part.raw for part in self._shown()])

@@ -9,20 +9,20 @@ from headroom.providers import sse
 from headroom.providers.base import (
     Output,
     Part,
-    Round,
     Screen,
+    Splice,
     Step,
     Traits,
     Usage,
-    error_in,
+    Wire,
     field_of,
     merge_results,
     objects,
     texts,
 )
-from headroom.providers.gate import Gate
 
 _CACHE_MARKS = ("cache_control", "copilot_cache_control", "prompt_cache_breakpoint")
+_MOST_TOOLS = 128
 _LABELS = ("role", "id", "type", "format", "index")  # servers repeat these in every fragment
 
 
@@ -81,16 +81,12 @@ def _readable(call: Part) -> Json:
     return call.raw
 
 
-class OpenAIChat:
+class OpenAIChat(Wire):
     name = "openai-chat"
     history_field = "messages"
     keepalive = b": waiting\n\n"
 
-    def items(self, request: Json) -> list[Json]:
-        messages: list[Json] = request["messages"]
-        return messages
-
-    def from_model(self, item: Json) -> bool:
+    def from_model(self, item: Json, after: Step | None = None) -> bool:
         return item.get("role") == "assistant"
 
     def read(self, item: Json, step: Step) -> None:
@@ -98,14 +94,16 @@ class OpenAIChat:
             step.parts += _parts(item)
         elif item.get("role") in ("tool", "function"):
             call_id, name = str(item.get("tool_call_id") or ""), str(item.get("name") or "")
-            step.outputs += [Output(*place, call_id, name) for place in texts(item, "content")]
+            step.add_result(call_id, name, [Output(*place, call_id, name) for place in texts(item, "content")])
         elif item.get("role") == "user":
             step.prompts += [holder[slot] for holder, slot in texts(item, "content")]
 
     def traits(self, request: Json) -> Traits:
+        tools = objects(request.get("tools"))
+        full = f"it has {_MOST_TOOLS} tools, and OpenAI takes no more" if len(tools) == _MOST_TOOLS else ""
         return Traits(
-            has_tools=bool(request.get("tools")),
-            no_splice="it asks for several choices" if request.get("n") not in (None, 1) else "",
+            has_tools=any(tool.get("type") in (None, "function", "custom") for tool in tools),
+            no_splice="it asks for several choices" if request.get("n") not in (None, 1) else full,
             no_retrieval="the tool choice is forced" if request.get("tool_choice") not in (None, "auto") else "",
             clears=bool(request.get("transforms") or request.get("truncate_prompt_tokens")),
         )
@@ -151,11 +149,8 @@ class OpenAIChat:
             else:
                 last |= inner
 
-    def extend(self, request: Json, items: list[Json]) -> None:
-        self.items(request).extend(items)
-
-    def splice(self, screen: Screen) -> "_Splice":
-        return _Splice(screen)
+    def splice(self, screen: Screen) -> Splice:
+        return _Splice(self, screen)
 
     def error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
@@ -192,29 +187,23 @@ def _continues(entry: object, fragment: object) -> bool:
     )
 
 
-class _Splice:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._gate: Gate[Json] = Gate()
-        self._earlier: list[Round] = []
+class _Splice(Splice):
+    def __init__(self, wire: Wire, screen: Screen) -> None:
+        super().__init__(wire, screen)
         self._head: Json = {}  # what every chunk repeats
         self._details_before = 0
-        self._start_round()
 
     def _start_round(self) -> None:
-        self.round = Round()
+        super()._start_round()
         self._message: Json = {}
         self._calls: list[Json] = []
         self._slots: dict[object, int] = {}  # from the provider's index to a place in _calls
         self._closing: list[bytes] = []
-        self._reply: Json = {}
 
     def next_round(self) -> None:
-        self._earlier.append(self.round)
         details = objects(self._message.get("reasoning_details"))
-        self._details_before += max((each.get("index", 0) + 1 for each in details), default=0)
-        self._gate.next_round()
-        self._start_round()
+        self._details_before += max(((each.get("index") or 0) + 1 for each in details), default=0)
+        super().next_round()
 
     def feed(self, event: sse.Event) -> Iterable[bytes]:
         chunk = event.json
@@ -267,7 +256,8 @@ class _Splice:
         delta.pop("role", None)
         if details := objects(delta.get("reasoning_details")):
             delta["reasoning_details"] = [
-                {**each, "index": each["index"] + self._details_before} if "index" in each else each for each in details
+                {**each, "index": each["index"] + self._details_before} if each.get("index") is not None else each
+                for each in details
             ]
 
     def _fragment(self, fragment: Json) -> None:
@@ -301,9 +291,6 @@ class _Splice:
     def close(self) -> Iterable[bytes]:
         return self._closing
 
-    def fail(self, status: int, body: bytes) -> bytes:
-        return sse.data({"error": error_in(OpenAIChat(), status, body)})
-
     def feed_whole(self, reply: Json) -> None:
         self._reply = reply
         choice = next(iter(objects(reply.get("choices"))), {})
@@ -313,12 +300,16 @@ class _Splice:
             self.round.add(part, self._screen)
 
     def whole(self) -> Json:
-        if not self.round.finished or (not self._earlier and not self.round.hidden):
+        if not self.round.finished or not self.hides_anything:
             return self._reply
         choice = self._reply["choices"][0]
-        shown = [part for each in [*self._earlier, self.round] for part in each.shown]
+        shown = self._shown()
         message = {key: value for key, value in choice["message"].items() if key != "tool_calls"}
         message["content"] = "".join(part.text for part in shown) or message.get("content")
+        reasoning: Json = {}  # as a client would have it from the stream
+        for key, value in (field for part in shown if part.kind == "reasoning" for field in part.raw.items()):
+            reasoning[key] = [*reasoning.get(key, []), *value] if isinstance(value, list) else value
+        message |= reasoning
         if calls := [part.raw for part in shown if part.kind == "call"]:
             message["tool_calls"] = calls
         return {**self._reply, "choices": [{**choice, "message": message}]}

@@ -7,17 +7,16 @@ from headroom.providers import sse
 from headroom.providers.base import (
     Output,
     Part,
-    Round,
     Screen,
+    Splice,
     Step,
     Traits,
-    error_in,
+    Wire,
     field_of,
     merge_results,
     objects,
     texts,
 )
-from headroom.providers.gate import Gate
 from headroom.providers.openai_chat import openai_error, openai_usage
 
 # Calls that the client runs and that we can answer in its place, with the field that holds their arguments.
@@ -29,7 +28,13 @@ _CALLS = {
     "apply_patch_call": "operation",
 }
 _OUTPUTS = {f"{kind}_output" for kind in _CALLS}
-_ALSO_FROM_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request", "program")
+# Servers keep adding kinds of item, so any that is not named here counts as the model's.
+_FROM_CLIENT = {
+    *_OUTPUTS,
+    *("computer_call_output", "tool_search_output", "mcp_approval_response"),
+    *("additional_tools", "compaction_trigger", "agent_message"),
+}
+_HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 _TEXT = ("input_text", "output_text", "text")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
@@ -52,7 +57,7 @@ def _part(item: Json) -> Part:
         return Part("call", item, item.get("call_id") or "", item_id, "", name, arguments, for_program=for_program)
     if kind in ("computer_call", "mcp_approval_request") or item.get("execution") == "client":
         return Part("call", item, item.get("call_id") or item_id, item_id, name=kind, for_program=True)
-    return Part("other", item, item_id=item_id, name=kind)
+    return Part("other", item, item_id=item_id, name=kind, signed=item_id.startswith("rs_"))
 
 
 def _tool_lists(request: Json) -> list[Json]:
@@ -71,7 +76,7 @@ def _full_name(group: Json, tool: Json) -> str:
     return f"{group['name']}.{tool.get('name')}" if group.get("type") == "namespace" else str(tool.get("name"))
 
 
-class OpenAIResponses:
+class OpenAIResponses(Wire):
     name = "openai-responses"
     history_field = "input"
     keepalive = b": waiting\n\n"
@@ -83,11 +88,14 @@ class OpenAIResponses:
         items: list[Json] = request["input"]
         return items
 
-    def from_model(self, item: Json) -> bool:
+    def from_model(self, item: Json, after: Step | None = None) -> bool:
         kind = _kind(item)
         if kind == "message":
             return item.get("role") == "assistant"
-        return kind.endswith("_call") or kind in _ALSO_FROM_MODEL or item.get("execution") == "server"
+        if kind not in _FROM_CLIENT or item.get("execution") == "server":
+            return True
+        hosted = (part.raw.get("call_id") for part in (after.parts if after else ()) if part.kind == "other")
+        return item.get("call_id", "") in hosted
 
     def read(self, item: Json, step: Step) -> None:
         kind = _kind(item)
@@ -102,14 +110,16 @@ class OpenAIResponses:
             for chunk in objects(item.get("output")):
                 failed = bool(field_of(chunk.get("outcome"), "exit_code"))
                 places += [(chunk, slot, failed) for slot in ("stdout", "stderr") if isinstance(chunk.get(slot), str)]
-            step.outputs += [Output(holder, slot, call_id, "", bad, for_program) for holder, slot, bad in places]
+            step.add_result(
+                call_id, "", [Output(holder, slot, call_id, "", bad, for_program) for holder, slot, bad in places]
+            )
         elif item.get("role") == "user":
             step.prompts += [holder[slot] for holder, slot in texts(item, "content", _TEXT)]
 
     def traits(self, request: Json) -> Traits:
         tools = [tool for group in _groups(request) for tool in objects(group.get("tools"))]
         return Traits(
-            has_tools=bool(tools),
+            has_tools=any(not str(tool.get("type")).startswith(_HOSTED) for tool in tools),
             untouchable="the provider holds the history in a conversation" if request.get("conversation") else "",
             no_splice="it runs in the background" if request.get("background") else "",
             no_retrieval="the tool choice is forced" if request.get("tool_choice") not in (None, "auto") else "",
@@ -173,32 +183,23 @@ class OpenAIResponses:
     def continue_after(self, request: Json, reply_id: str) -> None:
         request["previous_response_id"] = reply_id
 
-    def splice(self, screen: Screen) -> "_Splice":
-        return _Splice(screen)
+    def splice(self, screen: Screen) -> Splice:
+        return _Splice(self, screen)
 
     def error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
 
 
-class _Splice:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._gate: Gate[sse.Event] = Gate()
-        self._earlier: list[Round] = []
+class _Splice(Splice):
+    def __init__(self, wire: Wire, screen: Screen) -> None:
+        super().__init__(wire, screen)
         self._opened: Json = {}  # the response object that the client was first shown
         self._sequence: int | None = None
-        self._start_round()
 
     def _start_round(self) -> None:
-        self.round = Round()
+        super()._start_round()
         self._ending: sse.Event | None = None
         self._after_ending: list[bytes] = []
-        self._reply: Json = {}
-
-    def next_round(self) -> None:
-        self._earlier.append(self.round)
-        self._gate.next_round()
-        self._start_round()
 
     def feed(self, event: sse.Event) -> Iterable[bytes]:
         payload = event.json
@@ -257,7 +258,7 @@ class _Splice:
 
     def fail(self, status: int, body: bytes) -> bytes:
         # Codex acts on response.failed alone, and the official SDK raises only on an event with an "error" field.
-        error = error_in(OpenAIResponses(), status, body)
+        error = self._error_in(status, body)
         brief = {"code": error.get("code") or error.get("type") or "server_error", "message": error.get("message", "")}
         number = (self._sequence or 0) + 1
         response = {**self._opened, "status": "failed", "error": brief}
@@ -277,6 +278,6 @@ class _Splice:
 
     def whole(self) -> Json:
         reply = self._without_our_tool(self._reply)
-        if not self._earlier and not self.round.hidden:
+        if not self.hides_anything:
             return reply
-        return {**reply, "output": [part.raw for each in [*self._earlier, self.round] for part in each.shown]}
+        return {**reply, "output": [part.raw for part in self._shown()]}

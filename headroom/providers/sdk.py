@@ -10,12 +10,19 @@ from headroom.jsontext import Json
 def plain(value: Any) -> Any:
     """A copy in which each SDK object is a dict, spelled as on the wire."""
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+        return value.model_dump(mode="json", by_alias=True, exclude=_private(value), exclude_none=True, warnings=False)
     if isinstance(value, Mapping):
         return {key: plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [plain(inner) for inner in value]
     return value
+
+
+def _private(value: Any) -> dict[Any, Any]:
+    """The fields that an SDK adds for its user and never sends, in the form that `model_dump` takes."""
+    members = enumerate(value) if isinstance(value, list) else value if hasattr(value, "model_dump") else ()
+    nested = {name: fields for name, member in members if (fields := _private(member))}
+    return nested | dict.fromkeys(getattr(value, "__api_exclude__", None) or (), True)
 
 
 def plain_messages(messages: Iterable[Any]) -> list[Json]:

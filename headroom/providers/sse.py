@@ -17,6 +17,8 @@ class Event:
 
     @functools.cached_property
     def data(self) -> bytes:
+        if self.raw.lstrip().startswith(b"{"):  # how Gemini sends an error in mid-stream
+            return self.raw
         return b"\n".join(line[5:].strip() for line in self.raw.splitlines() if line.startswith(b"data:"))
 
     @functools.cached_property
