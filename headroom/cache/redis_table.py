@@ -81,7 +81,7 @@ def _packed(value: bytes) -> bytes:
 
 
 def _present(keys: Collection[str], values: list[bytes | None]) -> dict[str, bytes]:
-    present = {}
+    present: dict[str, bytes] = {}
     for key, value in zip(keys, values, strict=True):
         with contextlib.suppress(zlib.error):  # a damaged entry is a missing one
             present |= {key: zlib.decompress(value)} if value is not None else {}

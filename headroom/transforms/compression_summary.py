@@ -12,6 +12,7 @@ OWN_MARK = re.compile(
     r"|L\d+(?:-\d+)?(?: same as [^<>\n]{1,600})?"
     r"|\d+ [\w -]{1,60}? (?:omitted|same as )[^<>\n]{0,600}"
     r"|(?:command|hits at L[\d,]{1,600}) same as [^<>\n]{1,200}"
+    r"|(?:part of |searched )?lines? \d+[^<>\n]{0,600}|page \d+ (?:is the last|ends here)[^<>\n]{0,600}"  # retrieval
     r"|only this view is shortened[^<>\n]{0,100})>>"
 )
 LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")

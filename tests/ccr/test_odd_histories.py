@@ -383,3 +383,12 @@ def test_fields_that_an_sdk_keeps_to_itself_are_not_sent():
     call = ParsedResponseFunctionToolCall(**function_call("Bash", command="ls"), parsed_arguments={"command": "ls"})
     assert "parsed_arguments" in call.__api_exclude__
     assert "parsed_arguments" not in sdk.plain(call)
+
+
+def test_label_of_a_retrieved_fragment_is_never_written_to_a_file(provider, headroom_home):
+    agent = Agent(ANTHROPIC, Direct(ANTHROPIC, provider, headroom_home))
+    begin(agent, provider)
+    provider.script(Retrieve(query="pallet"), shell())
+    agent.step()
+    provider.script(Call("Write", {"file_path": "notes.txt", "content": provider.last.results[-1]}), "Refused.")
+    assert agent.answer("ok").text == "Refused."

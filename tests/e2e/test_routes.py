@@ -167,7 +167,7 @@ def test_body_that_we_cannot_read_reaches_the_provider_as_it_is(proxy, provider,
         answer = client.post(wire.url(False), content=body, headers=wire.auth("fake-key") | headers)
     assert provider.last.raw == body
     assert (answer.status_code, answer.json()) == (400, wire.error(400, provider.last.rejection))
-    proxy.logged("<< ", start)  # mitmdump's own line for the response comes after ours
+    proxy.logged("rig: comment", start)  # which comes after our hooks
     assert "Addon error" not in proxy.log[start:]
 
 

@@ -128,3 +128,9 @@ def test_without_retrieval_a_view_hides_nothing(text):
 def test_one_enormous_line_amid_a_log_does_no_harm(piece):
     view = ContentRouter().compress(f"{LOG}{piece * 200_000}\n{LOG}the end\n")
     assert view is None or view.text.endswith("the end\n")
+
+
+def test_xml_with_a_time_in_each_record_is_data_and_no_search():
+    rows = (f"<order><at>2026-03-04T10:{n % 60:02}:07Z</at><state>ok</state><id>{n}</id></order>\n" for n in range(300))
+    chosen = ContentRouter().route(f"<orders>\n{''.join(rows)}</orders>\n", Context())
+    assert chosen[0].name == "smart-crusher"

@@ -4,6 +4,7 @@ import re
 
 from headroom.transforms import question
 from headroom.transforms.base import Context
+from headroom.transforms.slices import slices
 
 _SPECIFIC = re.compile(r"[\d_./:-]|[a-z][A-Z]")
 _MAX_LINES = 100
@@ -16,7 +17,7 @@ def asked_lines(text: str, context: Context) -> set[int]:
 def lines_by_term(text: str, context: Context) -> list[list[int]]:
     """A term singles lines out only if few have it."""
     asked = question.text_of(context)
-    lowered = text.lower()
+    lowered = "".join(map(str.lower, slices(text)))
     lines: list[list[int]] = []
     for term in (*question.words(asked), *question.unspaced_pairs(asked)):
         specific = bool(_SPECIFIC.search(term))

@@ -150,4 +150,4 @@ def _belongs(line: str, path: str) -> bool:
 
 def _is_file(path: str) -> bool:
     """A path with spaces must end in a suffix, or the start of a log line would pass for one."""
-    return bool((_SUFFIX if " " in path else _FILE).search(path)) and not re.search(r'["=]|  ', path)
+    return bool((_SUFFIX if " " in path else _FILE).search(path)) and not re.search(r'["=<>]|  ', path)

@@ -9,6 +9,7 @@ from headroom.transforms.compression_summary import TWIN, gap
 from headroom.transforms.lines.asked import asked_lines
 from headroom.transforms.lines.fold import rewrite_in_slices
 from headroom.transforms.lines.search import reads_as_file
+from headroom.transforms.slices import slices
 
 _HIT = re.compile(r"(\d{1,9}(?:,\d{1,9}){0,200}):(.{0,400})")  # as it stands under its file's heading
 _CONTEXT = re.compile(r"^\d+-", re.MULTILINE)
@@ -21,7 +22,7 @@ class SimilarHits:
     name = "similar-hits"
 
     def compress(self, text: str, context: Context) -> View | None:
-        if not context.may_omit or text.count("\n") < _FEWEST or _CONTEXT.search(text):
+        if not context.may_omit or text.count("\n") < _FEWEST or any(map(_CONTEXT.search, slices(text))):
             return None
         view = rewrite_in_slices(text, lambda part: _fold(part, context))
         return View(view, omits=True) if len(view) < len(text) else None

@@ -9,6 +9,7 @@ from headroom.transforms.smart_crusher import files, json_reader, json_view, tab
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, MIN_ROWS, Selector
 
 MAX_CHARS = 32_000_000
+MAX_MARKUP_CHARS = 6_000_000  # YAML and XML make many objects, and freeing them stops every thread
 
 _BOM = "\ufeff"
 _SAMPLE_CHARS = 16_000
@@ -54,13 +55,13 @@ class SmartCrusher:
         read = calls.describe(context).files
         if not all(files.may_be_data(name, len(text)) for name in read):
             return None, ""
-        if len(text) > MAX_CHARS:
-            logger.info("Data left whole: it has over %d characters", MAX_CHARS)
-            return None, ""
         text = text.removeprefix(_BOM)
         for strategy, looks_like, write in _FORMATS:
             if not looks_like(text[:_SAMPLE_CHARS]):
                 continue
+            if len(text) > (limit := MAX_MARKUP_CHARS if strategy in ("xml", "yaml") else MAX_CHARS):
+                logger.info("Data left whole: it has over %d characters", limit)
+                break
             selector = Selector(context, _MIN_FILE_ROWS if read else MIN_ROWS)
             try:
                 shown = write(text, selector)

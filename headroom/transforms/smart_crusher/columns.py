@@ -10,6 +10,8 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from headroom.transforms.slices import tally
+
 MISSING = frozenset({"", "null", "NULL", "None", "NA", "N/A", "n/a", "NaN", "nan", "-", "<none>", "\\N"})
 MAX_CATEGORIES = 24
 MAX_FIELDS = 200  # an object with more keys is a map, whose keys are data
@@ -47,7 +49,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Counter[str]:
-        return Counter(self.cells)
+        return tally(self.cells)
 
     @cached_property
     def is_category(self) -> bool:
@@ -172,7 +174,7 @@ def _list_columns(lists: Sequence[list[Any]], rows: Sequence[int], name: str) ->
 
 
 def _object_columns(objects: Sequence[dict[str, Any]], rows: Sequence[int], name: str) -> Iterator[Column]:
-    keys = Counter(chain.from_iterable(objects))
+    keys = tally(chain.from_iterable(objects))
     prefix = f"{name}." if name else ""
     if len(keys) > MAX_CATEGORIES and (len(keys) > MAX_FIELDS or 8 * keys.total() < len(keys) * len(objects)):
         owners = _owners(objects, rows)

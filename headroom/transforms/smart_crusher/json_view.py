@@ -9,6 +9,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from headroom.transforms.compression_summary import gap, note
+from headroom.transforms.slices import tally
 from headroom.transforms.smart_crusher import json_reader
 from headroom.transforms.smart_crusher.columns import MAX_FIELDS, Column, columns_of, spell
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, Selection, Selector
@@ -39,7 +40,7 @@ class _Layout:
             self.shared[path] = values[0]
             return
         containers = [members for value in values if (members := _members(value))]
-        keys = Counter(chain.from_iterable(containers))
+        keys = tally(chain.from_iterable(containers))
         if len({len(value) for value in values if type(value) is list and value}) > 1:
             keys.clear()  # in lists of several lengths, a position means nothing
         slots = len(keys) * (len(containers) if len(keys) < 3 else count)
@@ -210,7 +211,7 @@ def _is_map(members: dict[str, Any]) -> bool:
     if len(members) < _MIN_TABLE_ROWS or len(types := set(map(type, members.values()))) > 1:
         return False
     if types == {dict}:
-        fields = Counter(chain.from_iterable(members.values()))
+        fields = tally(chain.from_iterable(members.values()))
         return bool(fields) and 5 * max(fields.values()) >= 4 * len(members)
     if len(members) < _MIN_MAP_ENTRIES:
         return False

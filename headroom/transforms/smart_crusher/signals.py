@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, islice, pairwise, product
 
+from headroom.transforms.slices import tally
 from headroom.transforms.smart_crusher.columns import MISSING, Column, Series
 
 FEW = 25  # so many rows of one kind are still worth showing in full
@@ -110,7 +111,7 @@ def _rare_words(column: Column) -> Iterator[int]:
     if 4 * len(sample) > sample.total():
         return
     words = {value: set(_LETTERS.findall(value[:_SHAPE_CHARS])) for value in column.counts}
-    uses = Counter(chain.from_iterable(words[cell] for cell in column.cells))
+    uses = tally(chain.from_iterable(words[cell] for cell in column.cells))
     unique = {word for word, count in uses.items() if count == 1}
     odd = heapq.nlargest(8, (v for v in words if words[v] & unique), key=lambda value: len(words[value] & unique))
     yield from chain.from_iterable(column.rows_by_value(odd).values())
@@ -218,7 +219,7 @@ def rare_pairs(columns: Sequence[Column], count: int) -> Iterator[int]:
         pairs = list(zip(first.cells, second.cells, strict=True))
         odd = {
             (one, other)
-            for (one, other), seen in Counter(pairs).items()
+            for (one, other), seen in tally(pairs).items()
             if seen <= 3 and first.counts[one] * second.counts[other] >= 6 * seen * count
         }
         if 0 < len(odd) <= 4:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from headroom.transforms.compression_summary import note
+from headroom.transforms.slices import slices
 from headroom.transforms.smart_crusher.columns import Column
 from headroom.transforms.smart_crusher.selection import Selection, Selector
 from headroom.transforms.smart_crusher.signals import spread
@@ -112,7 +113,8 @@ class _Table:
 
 
 def _lines(text: str) -> Iterator[str]:
-    yield from io.StringIO(text, newline="")
+    for piece in slices(text):
+        yield from io.StringIO(piece, newline="")
 
 
 def looks_like_table(sample: str) -> bool:
