@@ -21,7 +21,7 @@ PATTERN = (
 )
 
 _SLICE = 100_000  # tiktoken panics on a longer run of spaces
-_SAMPLES, _SAMPLE_CHARS = 16, 1_000
+_SAMPLES, _SAMPLE_CHARS, _SMALL_SAMPLE_CHARS = 16, 1_000, 200
 _loading = threading.Lock()
 
 
@@ -49,13 +49,19 @@ def count(text: str) -> int:
 _count_once = functools.lru_cache(maxsize=32)(count)  # each stage of the pipeline weighs the same few texts
 
 
-def estimate(text: str) -> int:
+def estimate(text: str, sample_chars: int = _SAMPLE_CHARS) -> int:
     """Exact for short text, and scaled up from evenly spread samples for long text."""
-    if len(text) <= 2 * _SAMPLES * _SAMPLE_CHARS:
+    if len(text) <= 2 * _SAMPLES * sample_chars:
         return _count_once(text)
     stride = len(text) // _SAMPLES
-    sample = "".join(text[n * stride : n * stride + _SAMPLE_CHARS] for n in range(_SAMPLES))
+    sample = "".join(text[n * stride : n * stride + sample_chars] for n in range(_SAMPLES))
     return _count_once(sample) * len(text) // len(sample)
+
+
+def before_and_after(original: str, view: str) -> tuple[int, int]:
+    """Where most of a text is gone, a smaller sample tells its size well enough."""
+    sample_chars = _SMALL_SAMPLE_CHARS if 3 * len(view) < len(original) < 100 * _SAMPLE_CHARS else _SAMPLE_CHARS
+    return estimate(original, sample_chars), estimate(view)
 
 
 class O200k:

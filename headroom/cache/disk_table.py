@@ -17,6 +17,7 @@ from headroom.cache.tables import LIFETIME_S, StoreError, make_private
 logger = logging.getLogger(__name__)
 
 _WAIT_S = 1.0
+_CULL_BYTES = 1_000_000
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -47,12 +48,16 @@ class _Cache(diskcache.Cache):  # type: ignore[misc]
 class DiskTable:
     def __init__(self, folder: Path, size_limit: int | None) -> None:
         self._file = folder / DBNAME
-        self._settings: dict[str, Any] = {"sqlite_mmap_size": 0, "sqlite_cache_size": 256}
+        self._settings: dict[str, Any] = {"sqlite_mmap_size": 0, "sqlite_cache_size": 256, "cull_limit": 0}
         if size_limit is None:
             self._settings |= {"eviction_policy": "none"}
         else:
             self._settings |= {"eviction_policy": "least-recently-used", "size_limit": size_limit}
         self._cache: diskcache.Cache | None = None
+        self._cull_interval, self._until_cull = (
+            _CULL_BYTES if size_limit is None else min(_CULL_BYTES, size_limit // 20),
+            0,
+        )
         self._inode = 0
         self._was_locked = False
         self._opening = threading.Lock()
@@ -68,14 +73,18 @@ class DiskTable:
                 return self._get_without_writing(keys)
 
     def add(self, entries: Mapping[str, bytes]) -> dict[str, bytes]:
-        with self._transaction() as cache:
-            taken = {key: value for key in entries if (value := cache.get(key)) is not None}
-            for key in entries.keys() - taken.keys():
-                cache.set(key, entries[key], expire=LIFETIME_S)
+        with self._transaction(sum(map(len, entries.values()))) as cache:
+            taken = {}
+            for key, value in entries.items():
+                if not cache.add(key, value, expire=LIFETIME_S):
+                    if (held := cache.get(key)) is None:  # not written by Headroom
+                        cache.set(key, value, expire=LIFETIME_S)
+                    else:
+                        taken[key] = held
             return taken
 
     def put(self, entries: Mapping[str, bytes]) -> None:
-        with self._transaction() as cache:
+        with self._transaction(sum(map(len, entries.values()))) as cache:
             for key, value in entries.items():
                 cache.set(key, value, expire=LIFETIME_S)
 
@@ -85,7 +94,7 @@ class DiskTable:
                 cache.touch(key, expire=LIFETIME_S)
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[diskcache.Cache]:
+    def _transaction(self, size: int = 0) -> Iterator[diskcache.Cache]:
         if not self._writing.acquire(timeout=3 * _WAIT_S):
             raise StoreError(f"{self._file} is busy")
         try:
@@ -95,6 +104,11 @@ class DiskTable:
                     self._wait_for_lock()
                 with cache.transact():
                     yield cache
+                self._until_cull -= size
+                if self._until_cull <= 0:  # diskcache's own check on every write costs as much as the write
+                    self._until_cull = self._cull_interval
+                    with contextlib.suppress(diskcache.Timeout, sqlite3.Error):  # the write itself has succeeded
+                        cache.cull()
         finally:
             self._writing.release()
 
@@ -114,7 +128,7 @@ class DiskTable:
 
     def _open(self) -> diskcache.Cache:
         with self._opening:
-            if self._cache is not None and not (self._file.exists() and self._file.stat().st_ino == self._inode):
+            if self._cache is not None and self._inode != _inode_of(self._file):
                 logger.warning("Headroom's store was removed: %s. Conversations that used it may reset.", self._file)
                 self._cache = None
             if self._cache is None:
@@ -122,7 +136,7 @@ class DiskTable:
                 self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
                 self._wait_for_lock()  # diskcache would wait a minute
                 self._cache = _Cache(self._file.parent, self._settings)
-                self._inode = self._file.stat().st_ino
+                self._inode = _inode_of(self._file)
             return self._cache
 
     def _wait_for_lock(self) -> None:
@@ -147,3 +161,10 @@ class DiskTable:
             self._cache = None
             kept = folder.rename(folder.with_name(f"{folder.name}.damaged-{time.time_ns()}"))
             logger.warning("Headroom's store was damaged, and is kept as %s. Conversations that used it reset.", kept)
+
+
+def _inode_of(file: Path) -> int:
+    try:
+        return file.stat().st_ino
+    except FileNotFoundError:
+        return 0

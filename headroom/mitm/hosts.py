@@ -1,8 +1,9 @@
 """Which hosts are LLM APIs. Traffic to any other is never decrypted."""
 
+import fnmatch
 import ipaddress
+import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 BUILT_IN = (
@@ -40,8 +41,7 @@ class Hosts:
     def __init__(self, extra: Sequence[str]) -> None:
         # Users paste whole URLs, and hosts with ports.
         names = (urlsplit(entry if "//" in entry else f"//{entry}").hostname or "" for entry in extra)
-        self._patterns = (*BUILT_IN, *names)
+        self._pattern = re.compile("|".join(map(fnmatch.translate, (*BUILT_IN, *names))))
 
     def __contains__(self, host: str) -> bool:
-        name = host.lower().rstrip(".")
-        return any(fnmatchcase(name, pattern) for pattern in self._patterns)
+        return bool(self._pattern.match(host.lower().rstrip(".")))

@@ -48,7 +48,7 @@ class Draft:
         first, *others = self.parts
         rest = "".join(part.wrap(part.body) for part in others)
         text = first.wrap(marked(first.body, hash_, self.omits) if hash_ else first.body) + rest
-        before, after = tokens.estimate(original), tokens.estimate(text)
+        before, after = tokens.before_and_after(original, text)
         if before - after < _LEAST_SAVING:
             return Decision()
         return Decision(

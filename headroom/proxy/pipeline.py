@@ -96,7 +96,7 @@ class Pipeline:
         draft = attempt(history.can_retrieve)
         if not draft.omits or draft.requested:
             return draft
-        before, after = (sum(tokens.estimate(part.body) for part in each) for each in (parts, draft.parts))
+        before, after = tokens.before_and_after(*("".join(part.body for part in each) for each in (parts, draft.parts)))
         pays = before - after > self._toin.risk(kind, before, history.size)
         self._toin.saw(kind, cut=pays)
         return draft if pays else attempt(may_hide=False)

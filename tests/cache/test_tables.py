@@ -84,7 +84,7 @@ def test_the_least_recently_used_originals_go_and_the_ledger_keeps_all():
             table.add({str(number): chance.randbytes(10_000)})
         originals.get(["0"])
     keys = [str(number) for number in range(300)]
-    assert {"0", "299"} <= originals.get(keys).keys() and len(originals.get(keys)) <= 100
+    assert {"0", "299"} <= originals.get(keys).keys() and 80 <= len(originals.get(keys)) <= 105
     assert len(ledger.get(keys)) == 300
 
 

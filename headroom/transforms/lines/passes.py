@@ -8,12 +8,12 @@ from headroom.transforms.lines.fold import Fold
 from headroom.transforms.lines.notable import outliers
 from headroom.transforms.lines.templates import ROUTINE
 
-_HINTS = ("PASS", "ok", "OK", "Passed", "✓", "✔", "√")
+_HINTS = ("PASS", " ok", "\tok", "OK", "Passed", "✓", "✔", "√", "%]")
 _PASSED = re.compile(
     r"\s*(?:[✓✔√] |--- PASS: |ok \d+ |ok\s+\S+\s+(?:\(cached\)|[\d.]+s)$"
     r"|\[ +OK \] |PASS:? +\S|PASSED \S+::|Passed \S+ \["
     r"|\[gw\d+\] \[ *\d+%\] PASSED |\S+::.* PASSED(?: +\[ *\d+%\])?$|\S.* \.\.\. ok$|\S.* > .* PASSED$"
-    r"|\d+/\d+ Test +#\d+: .* Passed )"
+    r"|\d+/\d+ Test +#\d+: .* Passed |(?:\S+\.py )?\.++ +\[ *\d+%\]$|\S+\.\w+: OK$)"
 )
 _STARTED = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT) |\[ RUN +\] |# Subtest: |Start +\d+: )")
 _DETAIL = re.compile(r" +(?:---|\.\.\.|duration_ms: \d{1,3}(?:\.\d+)?|type: '\w+')\r?$")  # TAP, under a quick pass
@@ -27,6 +27,7 @@ def is_pass(line: str) -> bool:
 def hide_passes(fold: Fold, text: str) -> None:
     hints = [hint for hint in _HINTS if hint in text]
     candidates = {number for hint in hints for number, line in enumerate(fold.lines) if hint in line}
+    candidates.update(number for number, line in enumerate(fold.lines) if line.startswith("ok"))
     passed = sorted(number for number in candidates if is_pass(shapes.bare(fold.lines[number])))
     if len(passed) < ROUTINE:
         return
