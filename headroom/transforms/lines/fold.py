@@ -28,6 +28,7 @@ class Fold:
         self.kinds: list[str | None] = [None] * len(lines)  # what a hidden line is; None shows it
         self.values: dict[int, str] = {}  # what sets a hidden line apart, such as its place in the source
         self.settled: set[int] = set()  # lines that an earlier pass has decided
+        self.followers: set[int] = set()  # lines that form one record with the line above
 
     @property
     def is_build(self) -> bool:

@@ -11,8 +11,9 @@ _STEP = re.compile(
     r"(Collecting|Download(?:ing|ed)(?: from \S+)?|Using cached|Requirement already satisfied:"
     r"|Processing(?= \S*/)|Get(?=:\d)"
     r"|Selecting previously unselected package|Preparing to unpack|Unpacking|Setting up|Fetching|Installing|Compiling"
-    r"|Checking|Fresh|Building \w+ object|downloading|copying|creating|adding|byte-compiling|inflating:|extracting:)"
-    r"(?::\d.*| ++(?:\S++)(?: ++(?:in|to|over|->|\.\.\.|\([^()]*+\)|[^\s\d/]*+[\d/]\S*+))*+)$"
+    r"|Checking|Fresh|Building \w+ object|downloading|copying|creating|adding|byte-compiling|inflating:|extracting:"
+    r"|> Task(?= \S+(?: (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE))?$))"
+    r"(?::\d.*| ++(?:\S++)(?: ++(?:in|to|over|[A-Z]+-[A-Z-]+|->|\.\.\.|\([^()]*+\)|[^\s\d/]*+[\d/]\S*+))*+)$"
 )
 _BAR = re.compile(r"\s*+[━╸╺█#]{10,}+ ++\d")
 _NUMBERS = re.compile(r"\d+")
@@ -26,7 +27,7 @@ def hide_steps(fold: Fold) -> set[int]:
     for number, line in enumerate(fold.lines):
         line = line[: shapes.WIDTH].rstrip()
         if (found := _STEP.match(line)) and not shapes.ALARM.search(line):
-            steps.setdefault(f"like {found[1]} *", []).append(number)
+            steps.setdefault(f"like {shapes.clipped(found[1], 60)} *", []).append(number)
         elif _BAR.match(line):
             steps.setdefault("", []).append(number)
     # Steps that differ only in their numbers are measurements, which the templates search for outliers.

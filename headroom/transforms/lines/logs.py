@@ -2,7 +2,7 @@
 
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import OWN_MARK
-from headroom.transforms.lines import diagnostics, installs, passes, templates, traces
+from headroom.transforms.lines import diagnostics, installs, passes, records, templates, traces
 from headroom.transforms.lines.asked import lines_by_term
 from headroom.transforms.lines.fold import Fold, rewrite_in_slices
 
@@ -42,4 +42,5 @@ def _fold(text: str, context: Context) -> list[str]:
     last = text.rstrip().count("\n")
     ends = (*range(_HEAD), *range(last - _TAIL + 1, len(fold.lines)))
     fold.show(number for number in ends if number not in decided or number >= last)
+    records.complete(fold)
     return fold.view()

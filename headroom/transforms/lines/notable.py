@@ -27,6 +27,7 @@ def notable(column: list[bytes]) -> Iterator[int]:
         return
     if len(set(column[:_SAMPLE])) <= 20 and len(values := set(column)) <= min(20, max(2, len(column) // 6)):
         yield from _rare(column)
+        yield from _arrivals_and_departures(column)
         if len(values) <= 6:
             yield from firsts(column)
             return
@@ -56,6 +57,16 @@ def _rare(column: list[bytes]) -> list[int]:
     return found[: 3 * ODD]
 
 
+def _arrivals_and_departures(column: list[bytes]) -> Iterator[int]:
+    """Where a value that had been common stands for the last time, or one that will be stands for the first."""
+    backwards = column[::-1]
+    for value, count in Counter(column).items():
+        before, after = column.index(value), backwards.index(value)
+        usual = (len(column) - before - after) / count  # lines from one to the next
+        if count >= ODD:
+            yield from [before] * (before > 10 * usual) + [len(column) - 1 - after] * (after > 10 * usual)
+
+
 def _pauses(clocks: list[bytes]) -> Iterator[int]:
     """Both sides of a silence far longer than is usual."""
     times = [found for clock in dict.fromkeys(clocks) if (found := _CLOCK.fullmatch(clock))]
@@ -79,7 +90,7 @@ def _measurements(column: list[bytes], typical: re.Match[bytes]) -> Iterator[int
     yield from outliers(values, ordered)
     if is_decimal and not unit and len(values) < SERIES:
         yield from range(len(values))
-    elif values == ordered and not is_decimal and not unit:
+    elif values == ordered and not is_decimal and not unit.strip(b":."):
         yield from _skips(values)
     else:
         yield values.index(ordered[-1])

@@ -11,6 +11,7 @@ _CLOCK = (
 )
 _LEVEL = r"^\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR)\b(?! *=)|^[VDIWE]/\w|\blevel=\w|^npm [a-z]+ "
 _STAMP = re.compile(f"{_CLOCK}|{_LEVEL}")
+_TIME = re.compile(_CLOCK)
 _CODE_START = (
     r"\s*(?:(?:def|class|import|from|return|if|elif|else|for|while|end|func|fn|pub|let|const|var|export|use|assert"
     r"|raise|throw|except|catch|public|private|static|package|set|INSERT|CREATE|ALTER|RUN|COPY|ENV)\b"
@@ -25,8 +26,9 @@ _DATA_START = re.compile(r"\s*(?:[\"'({|]|[-*] |//|INSERT\b|[\w.]++ = )")
 
 # Rarity decides what stays. These words only raise the bar for a line that is common.
 ALARM = re.compile(
-    r"(?i:(?<![\w/.-])(?:errors?|err!|fail(?:ed|ure|s)?|fatal|panic\w*|critical|denied|refused|not ok|timed out)"
-    r"(?![\w/-]))|[a-z](?:Error|Exception)\b|[✕✖✗✘×]"
+    r"(?i:(?<![\w/.-])(?<![ ,(]0 )"
+    r"(?:errors?|err!|fail(?:ed|ure|s)?|fatal|panic\w*|critical|denied|refused|not ok|timed out)"
+    r"(?![\w/-]|[:=] ?0(?:[,; ]|$)))|[a-z](?:Error|Exception)\b|[✕✖✗✘×]"
 )
 
 
@@ -39,6 +41,10 @@ def bare(line: str) -> str:
 def is_stamped(line: str) -> bool:
     """Whether it opens as a log entry does, with a time or a level."""
     return bool(_STAMP.search(line, 0, 64)) and not _DATA_START.match(line)
+
+
+def has_time(line: str) -> bool:
+    return bool(_TIME.search(bare(line), 0, 64))
 
 
 def is_sentence(line: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from itertools import chain, islice
 
-from headroom.transforms.lines import shapes
+from headroom.transforms.lines import records, shapes
 from headroom.transforms.lines.fold import Fold
 from headroom.transforms.lines.notable import ODD, SERIES, firsts, notable
 
@@ -37,7 +37,11 @@ def hide_routine(fold: Fold) -> set[int]:
     spaced = "\n".join(fold.lines).encode(errors="replace").translate(_TO_SPACES).split(b"\n")
     rows = [b" ".join(line.split()) for line in spaced]
     rare: set[int] = set()
-    for template, numbers in _group(rows, fold.settled).items():
+    groups = _group(rows, fold.settled)
+    fold.followers = records.followers(
+        fold.lines, (each for each in groups.values() if len(each) >= ROUTINE and rows[each[0]])
+    )
+    for template, numbers in groups.items():
         if not rows[numbers[0]]:
             fold.hide(numbers, "")
         elif len(numbers) < ROUTINE or len(template) > _MAX_WORDS:

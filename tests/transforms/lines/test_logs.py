@@ -212,3 +212,49 @@ def test_counts_stay_exact_across_slices(monkeypatch):
 @given(st.lists(st.tuples(st.integers(0, 119), st.text(st.characters(exclude_characters="\n<"), max_size=30))))
 def test_any_view_has_whole_lines_and_exact_counts(noise):
     assert shown(log(120, **{f"at{number}": line for number, line in noise}))
+
+
+def test_rare_cause_at_the_end_of_a_trace_comes_with_the_first_line_of_its_record():
+    lines = []
+    for number in range(200):
+        cause = "the disk is full" if number == 120 else "peer hung up"
+        trace = [f"\tat shop.Till.step{depth}(Till.java:{depth})" for depth in range(12)]
+        lines += [entry(number), *([entry(number, "ERROR"), *trace, f"Caused by: {cause}"] * (number % 10 == 0))]
+    assert entry(120, "ERROR") in shown(lines)
+
+
+def test_short_record_is_shown_whole_or_not_at_all():
+    records = [f"{entry(n, took=9000 * (n == 77))}\n\tFROM bins\n\tWHERE shelf = {n * 37 % 101}" for n in range(200)]
+    view = shown("\n".join(records).split("\n"))
+    assert records[77] in view and view.count("\n\tFROM") == view.count("\n\tWHERE") == view.count("2031-") < 20
+
+
+def test_measurement_comes_with_the_heading_above_it():
+    records = [f"Round {n}/90\nbatches done - drift: {0.3 + abs(n - 41) / 100:.3f}" for n in range(90)]
+    view = shown("\n".join(records).split("\n"))
+    assert records[41] in view and view.count("\nbatches") == len(re.findall(r"Round \d", view)) < 30
+
+
+def test_last_line_of_a_source_that_falls_silent_survives():
+    lines = [f"{entry(n)} on scale-{n % 5}" for n in range(600) if n % 5 != 3 or n < 300]
+    assert f"{entry(298)} on scale-3" in shown(lines)
+
+
+def test_count_of_no_failures_is_routine():
+    lines = [f"[INFO] Tests run: {n % 9}, Failures: 0, Errors: 0 -- in shop.{name}" for n, name in enumerate(NAMES * 2)]
+    assert shown(lines).count("shop.") < 12
+
+
+@pytest.mark.parametrize(
+    ("routine", "odd"),
+    [
+        ("tests/test_{}.py ......      [ 40%]", "tests/test_till.py ..F...      [ 40%]"),
+        ("tests/test_{}.py ......      [ 40%]", "tests/test_till.py ..s...      [ 40%]"),
+        ("downloads/archives/{}.tar: OK", "downloads/archives/till.tar: FAILED"),
+        ("> Task :{}:compileJava UP-TO-DATE", "> Task :till:compileJava FAILED"),
+    ],
+)
+def test_steps_that_went_well_fold_around_one_that_did_not(routine, odd):
+    lines = [routine.format(name) for name in NAMES]
+    view = shown([*lines, odd, *lines])
+    assert odd in view and view.count("\n") < 12
