@@ -90,7 +90,7 @@ def _command(arguments: Mapping[str, Any]) -> str:
 
 def _script_commands(arguments: Mapping[str, Any]) -> list[str]:
     """Codex's `exec` takes JavaScript that calls tools.exec_command({cmd: ...})."""
-    script = str(arguments.get("input", ""))
+    script = "\n".join(value for value in arguments.values() if isinstance(value, str))
     literals = _SCRIPT_COMMAND.findall(script)
     if not literals and "exec_command" in script:  # the commands stand in a list or a variable
         literals = [literal for literal in _LITERAL.findall(script[:_LONGEST_SCRIPT]) if " " in literal]

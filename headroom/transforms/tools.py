@@ -61,7 +61,7 @@ GUTTERS = {
 
 _PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "target_file", "filename", "file")
 _NAME_HINTS: dict[Role, re.Pattern[str]] = {
-    "instructions": re.compile(r"(?i)skill|prompt|instruction|rules|memor|todo|plan(?:_?mode)?$|agent|question"),
+    "instructions": re.compile(r"(?i)skill|prompt|instruction|rules|memor|plan(?:_?mode)?$|agent|question"),
     "search": re.compile(r"(?i)grep|search"),
     "read": re.compile(r"(?i)read|view|open|cat|content|edit|write|get_?file"),
 }

@@ -20,6 +20,7 @@ def action(name, **arguments):
         ("shell", {"command": ["bash", "-lc", "nl -ba src/a.py"]}),
         ("exec", {"input": 'text(await tools.exec_command({cmd: "cat src/a.py"}))'}),
         ("exec", {"input": 'for (const cmd of ["cat src/a.py"]) text(await tools.exec_command({cmd}))'}),
+        ("exec", {"code": 'text(await tools.exec_command({cmd: "cat src/a.py"}))'}),
         ("run_shell_command", {"command": "cat src/a.py"}),
     ],
 )

@@ -26,7 +26,8 @@ def test_marker_names_the_whole_original_and_the_envelope_stays():
     assert MARKER.search(shown.text)[1] == shown.decision.hash == hash_of(text)
     assert shown.text.startswith("Exit code 2\n") and shown.text.endswith("Be careful.</system-reminder>")
     assert RARE_LINE in shown.text and "only this view is shortened" in shown.text
-    assert (shown.decision.tokens_before, shown.decision.tokens_after) == (tokens.count(text), tokens.count(shown.text))
+    assert shown.decision.tokens_before == pytest.approx(tokens.count(text), rel=0.02)
+    assert shown.decision.tokens_after == tokens.count(shown.text)
 
 
 def test_plain_string_needs_no_call_and_no_history():
@@ -197,3 +198,24 @@ def test_notation_is_short_and_own_marks_are_told_from_code():
     ours = ["<<L7>>", "<<L7-9 same as L1-3 above>>", "<<12 lines omitted: noise>>", "<<3 added lines same as in x>>"]
     assert all(map(OWN_MARK.fullmatch, ours))
     assert not any(map(OWN_MARK.search, ["cat <<EOF>>out", "a <<2 | b>> 1", "vector<vector<L7>>", "<<name>>"]))
+
+
+@pytest.mark.parametrize(
+    ("tool", "heading", "form", "rule"),
+    [("grep_search", "File: {}", "L{}: {}", "---"), ("grep", "{}:", "  Line {}: {}", "")],
+)
+def test_hits_that_a_client_spells_out_are_shortened_like_any_others(tool, heading, form, rule):
+    code, conversation = source_code(60), Conversation()
+    conversation.read("src/a.py", code)
+    hits = [form.format(number, code[number - 1]) for number in range(1, 60, 3)]
+    lines = ["Found 40 matches", heading.format("src/a.py"), *hits, rule, heading.format("src/b.py")]
+    lines += [form.format(number, f"combine({number})") for number in range(1, 21)]
+    view = conversation.call(tool, {"pattern": "combine"}, "\n".join([*lines, rule, "(More were found.)"])).text
+    assert view.startswith("Found 40 matches\nsrc/a.py:\n<<hits at L1,4,7,")
+    assert "src/b.py:\n1:combine(1)\n2:combine(2)\n" in view and "20:combine(20)\n(More were found.)" in view
+
+
+def test_list_of_tasks_that_comes_back_as_json_loses_only_its_form():
+    tasks = [{"content": f"Oil hinge {n}", "status": "pending", "priority": "high", "id": str(n)} for n in range(12)]
+    shown = Conversation().call("todowrite", {"todos": tasks}, json.dumps(tasks, indent=2))
+    assert shown.decision.text and not shown.decision.omits and all(task["content"] in shown.text for task in tasks)

@@ -20,6 +20,9 @@ _UNDER_HEADING = re.compile(r"\d[\d,]*[:-]|--\r?$")
 _NUMBER_FIRST = re.compile(r"\d")
 _FEWEST_OF_A_FILE = 8  # lines
 _WORTH_JOINING, _WORTH_A_TWIN = 10, 30  # characters
+# Gemini CLI and opencode name a file above its hits, and spell out each line's number.
+_SPELT_HIT = re.compile(r"(?:L|  Line )(\d{1,9})([:-])(?: |$)(.*)", re.DOTALL)
+_SPELT_HEADING = re.compile(r"File: (.+)|(\S.*):")
 _CONTEXT_NUMBER = re.compile(r"-\d+-")
 
 
@@ -30,7 +33,7 @@ def is_numbered_hit(line: str) -> bool:
 
 def is_hit(line: str) -> bool:
     found = _PLAIN.match(line)
-    return bool(found and _is_file(found[1])) or is_numbered_hit(line)
+    return bool(found and _is_file(found[1])) or is_numbered_hit(line) or bool(_SPELT_HIT.match(line))
 
 
 def reads_as_file(numbers: list[int]) -> bool:
@@ -59,6 +62,8 @@ class SearchHits:
 
 def _rewrite(text: str, one_file: bool) -> list[str]:
     lines = text.split("\n")
+    if text.startswith("Found "):
+        lines, one_file = _in_grep_form(lines), False
     if one_file:
         end = len(lines) - (not lines[-1])
         return _join_equal(lines[:end]) + lines[end:]
@@ -70,6 +75,20 @@ def _rewrite(text: str, one_file: bool) -> list[str]:
         parts.append([*(_headed(group, next_line) if group.path else group.lines), *group.twins])
         next_line = next((line for line in group.lines if line.rstrip() != "--"), next_line)
     return [line for part in reversed(parts) for line in part]
+
+
+def _in_grep_form(lines: list[str]) -> list[str]:
+    """Each hit with its path in front, and without the rules and blank lines between files."""
+    written: list[str] = []
+    path = ""
+    for line, following in pairwise([*lines, ""]):
+        if path and (hit := _SPELT_HIT.match(line)):
+            written.append(hit[2].join((path, hit[1], hit[3])))
+        elif _SPELT_HIT.match(following) and (heading := _SPELT_HEADING.fullmatch(line)):
+            path = heading[1] or heading[2]
+        elif not path or line not in ("", "---"):
+            written.append(line)
+    return written
 
 
 def _headed(group: _Group, next_line: str) -> list[str]:

@@ -1,8 +1,8 @@
-"""In a large search result, hides the text of hits that bring neither a new form nor a new name."""
+"""In a large search result, hides the text of hits that bring neither a new form nor a new pair of names."""
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import TWIN, gap
@@ -30,7 +30,7 @@ class SimilarHits:
 
 def _fold(text: str, context: Context) -> list[str]:
     view: list[str] = []
-    names, forms = set[str](), set[str]()
+    pairs, forms = set[tuple[str, str]](), set[str]()
     lines = text.split("\n")
     hits = [_HIT.fullmatch(line) for line in lines]
     if sum(map(bool, hits)) < _FEWEST:
@@ -41,11 +41,11 @@ def _fold(text: str, context: Context) -> list[str]:
         found = {number: hit for number in numbers if (hit := hits[number])}
         similar: dict[int, str] = {}
         for number, hit in found.items():
-            form, own = _NAME.sub("x", hit[2].strip()), _NAME.findall(hit[2])
-            if form in forms and names.issuperset(own) and number not in asked:
+            form, own = _NAME.sub("x", hit[2].strip()), list(pairwise(["", *_NAME.findall(hit[2])]))
+            if form in forms and pairs.issuperset(own) and number not in asked:
                 similar[number] = hit[1]
             forms.add(form)
-            names.update(own)
+            pairs.update(own)
         if sum(len(lines[number]) for number in similar) >= _SHORTEST_GAP and _may_fold(lines, found):
             view += _folded(lines, numbers, similar)
         else:

@@ -15,9 +15,9 @@ def view_of(calls, **context):
 def test_hits_with_nothing_new_keep_their_numbers_and_a_new_value_stays():
     odd = "    a = prune(orchard, b, limit=3000)"
     view = view_of([*CALLS, odd])
-    numbers = ",".join(str(10 * n) for n in range(7, 37))
+    numbers = ",".join(str(10 * n) for n in range(8, 37) if n % 6 != 1)
     assert view.omits
-    assert f"370:{odd}\n<<30 hits omitted: like those shown, at L{numbers}>>\nsrc/shed.py:" in view.text
+    assert f"370:{odd}\n<<25 hits omitted: like those shown, at L{numbers}>>\nsrc/shed.py:" in view.text
 
 
 def test_every_hit_stays_in_a_small_result_or_where_nothing_may_be_omitted():
@@ -30,3 +30,9 @@ def test_files_that_grep_prints_whole_keep_every_line_in_order():
     text = "\n".join(f"src/garden.py:{line}" for line in lines)
     view = ContentRouter().compress(text, Context(command="grep -rn '' src"))
     assert view.text.split("\n") == ["src/garden.py:", *lines]
+
+
+def test_familiar_value_under_another_name_stays():
+    calls = [f"    orchard.{name}_the_trees = {value}" for name, value in [("water", "true"), ("burn", "false")]]
+    odd = "    orchard.burn_the_trees = true"
+    assert odd in view_of([*CALLS, *calls, odd]).text
