@@ -32,7 +32,12 @@ _BYTES_PER_LINE, _BYTES_PER_SOURCE = 26, 900
 _NEWEST_LINES = 150_000
 _ARGUMENT_DEPTH = 4
 # How long a step took, if it was under ten seconds: "in 135ms", "(0.05s)", or a last column after a tab.
-_TIMING = re.compile(r"(?m)(?: in |\(|\t)(?:\d{1,4}(?:\.\d{1,9})? ?ms|\d\.\d{1,9} ?s)(?=[).,]|\r?$)")
+_TIMING = re.compile(r"(?m)(?: in | \(|\t)(?:\d{1,4}(?:\.\d{1,9})? ?ms|\d\.\d{1,9} ?s)(?=[).,]|\r?$)")
+# In such a line, a time may be a setting or the very thing that is tested.
+_SET_TIME = re.compile(
+    r"(?i)(?<![\w/.-])(?:retr[yi]|again\b|wait|sleep|delay|back.?off|expir|time.?out|timed|deadline|interval|ttl|limit|next"
+    r"|expect|want|got\b|actual|assert|error)|\w_(?:timeout|delay|interval|ttl)\b"
+)
 _HASH_DIGITS = 4
 _ORDINALS = ("first", "second", "third", "fourth")
 
@@ -76,7 +81,7 @@ def index(text: Text) -> Source:
     for span in text.referred:
         referred[span.start : span.stop] = b"\1" * len(referred[span.start : span.stop])
     lines = seen.texts
-    if not text.path and (untimed := _TIMING.sub("\0", joined)) != joined:
+    if not text.path and (untimed := _TIMING.sub(_without_timing, joined)) != joined:
         joined, lines = untimed, untimed.split("\n")
         hashes = _hashes(lines)
         for row in compress(count(), referred):  # the place referred to may show other timings
@@ -94,6 +99,11 @@ def index(text: Text) -> Source:
         bytes(seen.signs),
         bytes(referred),
     )
+
+
+def _without_timing(timing: re.Match[str]) -> str:
+    before = timing.string[max(0, timing.start() - 60) : timing.start()].rpartition("\n")[2]
+    return timing[0] if _SET_TIME.search(before) else "\0"
 
 
 def _hashes(lines: list[str]) -> array[int]:

@@ -238,3 +238,13 @@ def test_every_original_can_be_rebuilt_from_its_view_and_the_request(steps):
     for step in steps:
         shown = take(conversation, *step)
         assert rebuilt(shown, conversation.history) == content(shown)
+
+
+@pytest.mark.parametrize(
+    "form", ["retrying in {}ms", "expected an answer in {}ms", "Pause({}ms)", "read_timeout\t{}ms"]
+)
+def test_changed_setting_is_not_taken_for_a_timing(conversation, form):
+    steps = [f"step {name} of the nightly job went through" for name in "abcdefgh"]
+    for time in (100, 900):
+        shown = conversation.run("./job", "\n".join([*steps[:4], form.format(time), *steps[4:]]))
+    assert form.format(900) in shown.text and marks(shown)
