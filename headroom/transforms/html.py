@@ -24,6 +24,7 @@ _BLOCK = re.compile(
 )
 _OPENERS = {"li": "- ", "sup": "^", "del": "~~", "s": "~~"} | {f"h{n}": "#" * n + " " for n in range(1, 7)}
 _INLINE_BOXES = frozenset({"a", "span", "button", "label", "time"})  # where two touch, style sets them apart
+_ICONS = frozenset({"span", "i", "svg", "td"})
 _SLICE, _MAX_UNCLOSED_CHARS = 100_000, 500_000
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class _Text(HTMLParser):
         self.lines: list[str] = []
         self._all_links = all_links
         self._pieces: list[str] = []
-        self.unseen = self._link = ""
+        self.unseen = self._link = self._label = ""
         self._preformatted = self._in_menu = 0
         self._after_inline = self._in_code = False
 
@@ -49,6 +50,8 @@ class _Text(HTMLParser):
             self._pieces = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if not self.unseen and not self._in_menu and tag in _ICONS:
+            self._label = next((text for name, text in attrs if text and name in ("aria-label", "title")), self._label)
         if self.unseen or tag in _UNSEEN:
             self.unseen = self.unseen or tag
             return
@@ -78,6 +81,9 @@ class _Text(HTMLParser):
         return _OPENERS.get(tag, "")
 
     def handle_endtag(self, tag: str) -> None:
+        if self._label and tag in _ICONS:  # it has no text, so its label says what it shows
+            self._pieces.append(f" [{self._label}] ")
+            self._label = ""
         if self.unseen:
             self.unseen = "" if tag == self.unseen else self.unseen
             return
@@ -97,6 +103,7 @@ class _Text(HTMLParser):
     def handle_data(self, data: str) -> None:
         if not self.unseen:
             self._after_inline = False
+            self._label = "" if data.strip() else self._label
             self._pieces.append(data)
 
 

@@ -71,3 +71,8 @@ def test_endless_tag_goes_whole(opener):
 def test_source_that_mentions_a_page_is_not_one():
     assert Html().recognises("\ufeff" + PAGE)
     assert not Html().recognises('def page():\n    return "<html><body>hello</body></html>"\n')
+
+
+def test_icon_without_text_is_shown_by_its_label():
+    icons = '<p>Till <span title="Down"></span> <svg aria-label="no"><path/></svg> <span title="tip">word</span></p>'
+    assert "Till [Down] [no] word\n" in Html().compress(PAGE.replace("<pre>", icons + "<pre>"), FETCH).text

@@ -18,7 +18,9 @@ MAX_FIELDS = 200  # an object with more keys is a map, whose keys are data
 
 _MAX_NUMBER_CHARS = 40
 _LITERALS = {None: "null", True: "true", False: "false"}
-_QUANTITY = re.compile(r"([$€£¥]?) ?([-+−]?\d[\d.,' \u00a0\u202f]*?) ?([^\W\d_]{0,3}|[%$€£¥])(?: \(.*\))?")
+_QUANTITY = re.compile(
+    r"([$€£¥]?) ?([-+−]?\d[\d.,' \u00a0\u202f]*?) ?([^\W\d_]{0,3}|[a-zA-Zµ]{1,6}/[a-z]{1,3}|[%$€£¥])(?: \(.*\))?"
+)
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-|-([$€£¥].+)")
 _FIRST_DIGIT = re.compile(r"(?=\d)")
 # By the mark that groups thousands.

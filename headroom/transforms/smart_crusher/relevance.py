@@ -23,6 +23,7 @@ _TOP = re.compile(rf"\b(?:top|bottom)[ -]{_COUNT}\b|\b{_COUNT} (?:\w{{1,20}}st|m
 _LIMIT = re.compile(
     r"(?:[<>]=?|\b(?:over|under|above|below|than|least|most|exceed\w{0,3})) ?\W?(\d[\d,]{0,20}(?:\.\d+)?)"
 )
+_DIGIT = re.compile(r"(?<=[^\W\d] )\d(?![\w%]|[.,:-]\d)")  # as in "shelf 7"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = re.compile(
     rf"\b(?:(\d\d?)(?:st|nd|rd|th|\.)? (?:of )?)?((?i:{'|'.join(_MONTHS)}))(?:uary|ruary|ch|il|e|y|ust|t?ember|ober)?\b"
@@ -41,7 +42,8 @@ class Interest:
 
     @cached_property
     def _terms(self) -> list[str]:
-        return list(dict.fromkeys([*islice(_dates(self._text), 8), *map(_stem, question.words(self._text))]))
+        digits = _DIGIT.findall(_TOP.sub("", self._request))[:4]
+        return list(dict.fromkeys([*islice(_dates(self._text), 8), *map(_stem, question.words(self._text)), *digits]))
 
     def names(self, field: str) -> bool:
         """Whether the request, or an earlier retrieval, names this field."""

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, islice, pairwise, product
+from operator import eq
 
 from headroom.transforms.slices import tally
 from headroom.transforms.smart_crusher.columns import MISSING, Column, Series
@@ -213,14 +214,19 @@ def twins(columns: Sequence[Column], count: int) -> Iterator[int]:
 
 
 def rare_pairs(columns: Sequence[Column], count: int) -> Iterator[int]:
-    """Common values that almost never stand together."""
-    categories = [column for column in columns if column.is_category and len(column.cells) == count]
-    for first, second in _affordable(combinations(categories, 2), count):
+    """Common values that almost never stand together, in a row or in an item of a list inside it."""
+    categories = [column for column in columns if column.is_category]
+    aligned = ((one, other) for one, other in combinations(categories, 2) if _same_rows(one, other))
+    for first, second in _affordable(aligned, count):
         pairs = list(zip(first.cells, second.cells, strict=True))
         odd = {
             (one, other)
             for (one, other), seen in tally(pairs).items()
-            if seen <= 3 and first.counts[one] * second.counts[other] >= 6 * seen * count
+            if seen <= 3 and first.counts[one] * second.counts[other] >= 6 * seen * len(pairs)
         }
         if 0 < len(odd) <= 4:
             yield from (row for row, pair in zip(first.rows, pairs, strict=True) if pair in odd)
+
+
+def _same_rows(one: Column, other: Column) -> bool:
+    return one.rows == other.rows or (len(one.rows) == len(other.rows) and all(map(eq, one.rows, other.rows)))

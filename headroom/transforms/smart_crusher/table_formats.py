@@ -13,6 +13,7 @@ NUMBER = re.compile(r"[-+$€£]?\d[\d.,]*%?")
 
 _MAX_TITLE_LINES, _MIN_ROWS = 12, 8
 _RULE = re.compile(r"[\s|+:\u2500-\u257f=-]*+")
+_WIDE_NUMBER = re.compile(r"-?\d[\d.,:]*+\S{0,3}")
 _LABEL = re.compile(
     r"(?!.*(?:\d:\d\d|\d{4}-\d\d-|[{};=]|\.py|/\w.*/))(?:[\"'#%_$@?]?\d{0,3}[^\W\d].{0,60}|[^\w(\[]{1,3})"
 )
@@ -79,12 +80,21 @@ def _aligned(starts: list[int]) -> _Split:
     spans = list(pairwise([0, *starts, None]))
 
     def split(line: str) -> list[str]:
-        is_short = len(line.rstrip()) <= starts[(len(starts) - 1) // 2]
-        if is_short or "".join([line[start - 1 : start] for start in starts]).strip() or is_rule(line):
+        if len(line.rstrip()) <= starts[(len(starts) - 1) // 2] or is_rule(line):
             return []
+        if "".join([line[start - 1 : start] for start in starts]).strip():
+            return _with_wide_numbers(line, starts)
         return [line[start:stop].strip() for start, stop in spans]
 
     return lambda lines: ((split(line), 1) for line in lines)
+
+
+def _with_wide_numbers(line: str, starts: list[int]) -> list[str]:
+    """A number that is aligned to the right grows into the space on its left. No other word may cross a boundary."""
+    moved = [line.rfind(" ", 0, start) + 1 if line[start - 1 : start].strip() else start for start in starts]
+    cells = [line[start:stop].strip() for start, stop in pairwise([0, *moved, None])]
+    crossing = (n for n, (old, new) in enumerate(zip(starts, moved, strict=True)) if old != new)
+    return cells if all(cells[n] and _WIDE_NUMBER.fullmatch(cells[n + 1]) for n in crossing) else []
 
 
 def _spaced(width: int, numeric: Sequence[int] = ()) -> _Split:
@@ -114,6 +124,9 @@ def _delimited_format(lines: list[str], split: _Split) -> Format | None:
     if sum(bool(_CODE.match(line[:400])) for line in lines[start : start + _MIN_ROWS]) > _MIN_ROWS // 2:
         return None
     recurs = any(name and name == cell for cells in rows[1:4] for name, cell in zip(rows[0], cells, strict=True))
+    # Records with a field to a line repeat their first label. A header may come again too, but whole and later.
+    labelled = (cells for at, cells in enumerate(rows) if at and (cells != rows[0] or at < 2 * _MIN_ROWS))
+    recurs = recurs or any(cells[0] and cells[0] == rows[0][0] for cells in labelled)
     has_header, numeric = is_header(rows[0]) and not recurs, _numeric_columns(rows[1:])
     if has_header:
         is_table = bool(numeric) or width > 2 or ", " not in lines[start]

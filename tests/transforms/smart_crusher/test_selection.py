@@ -188,3 +188,33 @@ def test_range_is_right_however_numbers_are_written(orders, writers, spell, larg
     view = crush(writers["semicolons"](orders))
     assert f" to {largest}" in view
     assert 70_099 in ids(view)
+
+
+def test_rare_pair_inside_a_nested_list_stays():
+    def rules(n):
+        return [{"port": 22, "open_to": "all" if n == 57 else "office"}, {"port": 443, "open_to": "all"}]
+
+    assert 70_057 in ids(crush(json.dumps([{"id": 70_000 + n, "rules": rules(n)} for n in range(150)])))
+
+
+def test_single_digit_in_the_request_picks_its_row(write):
+    towns = ["Köln", "Graz", "Bern", "Linz", "Kiel", "Jena"]
+    rows = [{"id": 70_000 + n, "town": towns[n // 50], "week": n % 50 + 1} for n in range(300)]
+    assert 70_056 in ids(crush(write(rows), request="Wie war Graz in Woche 7?"))
+
+
+def test_rates_with_a_unit_are_measures():
+    lines = [f"Bench{n}\t{900 + n}\t{99_000 if n == 44 else 100 + n * 7 % 90} ns/op" for n in range(120)]
+    assert "100 ns/op to 99000 ns/op" in crush("\n".join(["name\truns\tspeed", *lines]))
+
+
+def test_numbers_that_outgrow_their_column_are_still_rows():
+    lines = [f"{'www' if n % 2 else 'root':8} {100 + n * 7:7} {n * 3 % 20 / 10:4} /bin/job{n}" for n in range(200)]
+    assert "of 200 rows shown" in crush("\n".join(["USER         PID %CPU COMMAND", *lines]))
+
+
+def test_records_with_a_field_to_a_line_are_no_table():
+    text = "".join(
+        f"-[ RECORD {n} ]---\npid   | {n}\nuser  | ann\nstate | idle\nage   | 5\nquery | none\n" for n in range(90)
+    )
+    assert SmartCrusher().compress(text, Context()) is None
