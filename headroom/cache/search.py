@@ -10,6 +10,7 @@ from headroom.cache.passages import Passage, Passages, Span
 from headroom.cache.ranking import Hit, rank
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+_LINE_END = re.compile(r",?\r?(?:\n|\Z)")
 _LABEL_TOKENS = 9  # what it costs to say where a fragment is
 _FLOOR = 0.3  # of the best score; less is not worth its tokens
 _NEIGHBOUR_SHARE = 0.65  # of a hit's score; it falls to nothing over the next lines
@@ -148,8 +149,8 @@ def _fragments(text: str, passages: Passages, chosen: dict[int, tuple[Passage, f
         shown = text[start:end].lstrip("\r\n")
         first = line_at[start] + text.count("\n", start, end - len(shown))
         shown = shown.rstrip("\r\n")
-        before, after = text[max(0, start - 1) : start + 1], text[end - 1 : end + 3]
-        whole = (start == 0 or "\n" in before) and ("\n" in after or end + 3 > len(text))
+        starts_line = start == 0 or "\n" in text[start - 1 : start + 1]
+        whole = starts_line and (text[end - 1] == "\n" or bool(_LINE_END.match(text, end)))
         return Fragment(shown, first, first + shown.count("\n"), score, path, not whole, start, headings)
 
     for run, score in runs:

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from headroom import tokens
@@ -153,6 +153,7 @@ def test_every_word_lies_in_exactly_one_passage(text):
 
 
 @given(TEXTS)
+@example("x" * 1800 + "crate " + "x" * 900 + "# t\n")
 def test_fragments_stand_on_the_lines_that_they_name(text):
     fragments = search(text, "crate")
     assert bool(fragments) == ("crate" in text)
