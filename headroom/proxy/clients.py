@@ -10,6 +10,8 @@ from headroom.proxy.history import ToolCall
 from headroom.transforms import shell
 from headroom.transforms.tools import CAT_N, GREP_N, GUTTERS, Role, path_in, role_of
 
+ESCAPED_PATCH = "*** Begin Patch\\n"  # as it starts in a string of a script
+
 _COMMAND_FIELDS = ("command", "cmd", "commands")
 _RANGE_FIELDS = ("offset", "limit", "view_range", "start_line", "end_line", "startLine", "line_range", "pages")
 _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`""")
@@ -95,6 +97,11 @@ def _script_commands(arguments: Mapping[str, Any]) -> list[str]:
     if not literals and "exec_command" in script:  # the commands stand in a list or a variable
         literals = [literal for literal in _LITERAL.findall(script[:_LONGEST_SCRIPT]) if " " in literal]
     return list(map(_js_string, literals))
+
+
+def patches_in(script: str) -> str:
+    """The patches that stand in a script's strings, without their escapes."""
+    return "\n".join(_js_string(each) for each in _LITERAL.findall(script) if each.startswith(ESCAPED_PATCH, 1))
 
 
 def _js_string(literal: str) -> str:

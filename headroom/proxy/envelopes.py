@@ -33,7 +33,8 @@ _TAIL_LINE = re.compile(
 _TAIL_LINES, _TAIL_LINE_CHARS = 12, 400
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _GEMINI_OUTPUT = "Output: "
-_WRAPPER = re.compile(r'\{\s{0,20}(?:"\w{1,40}": ?(?:"[^"\\\n]{0,200}"|[\w.+-]{1,40}),\s{0,20}){0,12}"output": ?(?=")')
+_FIELD = r'"\w{1,40}+": ?(?:"(?:[^"\\\n]{1,1000}+|\\.){0,80}+"|[\w.+-]{1,40}+),\s{0,20}+'
+_WRAPPER = re.compile(rf'\{{\s{{0,20}}(?:(?!"output"){_FIELD}){{0,12}}+"output": ?(?=")')
 _WRAPPER_FIELD = re.compile(r'"(?:chunk_id|exit_code|wall_time_seconds)"')
 _WRAPPER_REACH = 400
 _LONGEST_WRAPPED, _MOST_WRAPPERS = 2_000_000, 64

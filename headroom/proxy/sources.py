@@ -203,7 +203,8 @@ def texts_of(entry: ToolCall | Shown) -> Iterator[Text]:
         path = edits[0] if len(edits) == 1 else ""
         for field, text in strings:
             detail = field if len(strings) > 1 else f"of {file_name(path)}" if path else "call"
-            yield Text(rows.read(text, ()), f"{entry.name} {detail}", path)
+            patches = clients.patches_in(text) if clients.ESCAPED_PATCH in text else ""
+            yield Text(rows.read(patches or text, ()), f"{entry.name} {detail}", path, escaped=bool(patches))
         return
     call, made = entry.result.call, entry.decision
     is_original = made.text is None or (bool(made.spans) and _IN_PLACE.issuperset(made.interceptors))
@@ -243,7 +244,7 @@ def _long_strings(value: object, depth: int, field: str = "") -> Iterator[tuple[
     if isinstance(value, dict):
         for name, inner in value.items():
             if isinstance(inner, str):
-                if "\n" in inner and fits(inner):
+                if ("\n" in inner or clients.ESCAPED_PATCH in inner) and fits(inner):
                     yield str(name), inner
             elif depth:
                 yield from _long_strings(inner, depth - 1, name)

@@ -219,3 +219,12 @@ def test_list_of_tasks_that_comes_back_as_json_loses_only_its_form():
     tasks = [{"content": f"Oil hinge {n}", "status": "pending", "priority": "high", "id": str(n)} for n in range(12)]
     shown = Conversation().call("todowrite", {"todos": tasks}, json.dumps(tasks, indent=2))
     assert shown.decision.text and not shown.decision.omits and all(task["content"] in shown.text for task in tasks)
+
+
+def test_script_that_reads_what_an_earlier_one_wrote_gets_a_reference():
+    code, conversation = source_code(60), Conversation()
+    patch = "\n".join(["*** Begin Patch", "*** Add File: a.py", *(f"+{line}" for line in code), "*** End Patch"])
+    conversation.call("exec", {"input": f"text(await tools.apply_patch({json.dumps(patch)}))"}, "{}")
+    printed = json.dumps({"cmd": 'cat "a.py"', "exit_code": 0, "output": "\n".join(code)})
+    shown = conversation.call("exec", {"input": 'text(await tools.exec_command({cmd: "cat a.py"}))'}, printed)
+    assert json.loads(shown.text)["output"].startswith(f"{code[0]}\n<<59 lines same as in earlier exec of a.py>>")
