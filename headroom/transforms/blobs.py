@@ -17,7 +17,9 @@ _BREAK = re.compile(r"\r?\n|\\n")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _LONG_LINE = re.compile(rf"^.{{{MIN_MINIFIED_CHARS},}}", re.MULTILINE)
 _STATEMENT = re.compile(r";[\w}.]|\)\{|\}[.#(\w]|=>|&&")
-_GENERATED = re.compile(r"\.min\.|bundle|\.map$|\.ipynb$|\.har$|\.log$|\.b64$|\.eml$|(?:^|/)dist/")
+_GENERATED = re.compile(
+    r"\.min\.|bundle\.(?:\w+\.)?(?:[cm]?js|css)$|\.map$|\.ipynb$|\.har$|\.log$|\.b64$|\.eml$|(?:^|/)dist/"
+)
 _TERM = re.compile(r"[\w$.-]{4,}")
 _MAX_MATCHES = 4
 

@@ -52,3 +52,9 @@ def test_text_that_can_be_read_stays(text):
 @pytest.mark.parametrize("context", [Context(path="icons.py"), Context(command="cat .env"), Context(may_omit=False)])
 def test_blob_in_a_file_that_the_model_may_edit_stays(context):
     assert Blobs().compress(f'ICON = "{ENCODED}"', context) is None
+
+
+@pytest.mark.parametrize(("path", "is_cut"), [("out/main.bundle.js", True), ("src/bundler/icons.js", False)])
+def test_source_of_a_bundler_is_no_bundle(path, is_cut):
+    text = f"const icon = '{base64.b64encode(bytes(range(256)) * 9).decode()}'"
+    assert bool(Blobs().compress(text, Context(tool_name="Read", path=path))) == is_cut

@@ -44,7 +44,7 @@ def hide_repeated_messages(fold: Fold, text: str) -> set[int]:
             fold.hide(message.lines[:1], f"more of {shapes.clipped(message.text, 70)}")
             fold.values[message.lines[0]] = message.place
         elif alike[kind] >= _SHOWN_WHOLE and not shapes.ALARM.search(message.text):
-            fold.hide(message.lines[message.head :], "of quoted source")
+            fold.hide(message.lines[message.head :], "of source and notes")
         seen.add(key)
         alike[kind] += 1
     return {number for message in messages for number in message.lines}
