@@ -30,7 +30,8 @@ class Conversation:
         self.traits = wire.traits(request)
         self.shown: list[Shown] = []
         self.fresh: list[Shown] = []
-        self.added: list[Json] = []  # what the provider reads because of us: our tool and earlier hidden rounds
+        self.definition: Json | None = None  # of our tool, if the request declares it
+        self.restored: list[Json] = []  # earlier hidden rounds, and our results in earlier mixed turns
         self.hold = caller.hold  # why nothing new was shortened
         self._recorded = Recorded(engine.ledger)
         self._answers: list[Json] = []  # our results in earlier hidden rounds
@@ -80,7 +81,9 @@ class Conversation:
 
     @property
     def changed(self) -> bool:
-        return bool(self.added or self._previous) or any(each.decision.text is not None for each in self.shown)
+        return bool(self.definition or self.restored or self._previous) or any(
+            each.decision.text is not None for each in self.shown
+        )
 
     def rewrite(self, size: int, expects_reply: bool = True) -> None:
         """`size` is about how many tokens the request has."""
@@ -102,7 +105,7 @@ class Conversation:
             step_items, next_owed = restored.get(position, (list(step.items), {}))
             if owed:
                 self.wire.add_results(step_items, owed)
-                self.added += owed.values()
+                self.restored += owed.values()
             items += step_items
             owed = next_owed
         self.wire.items(self.request)[:] = items
@@ -126,7 +129,7 @@ class Conversation:
         self.wire.declare(self.request, tool)
         for name in twins:  # from Headroom's MCP server
             self.wire.undeclare(self.request, name)
-        self.added.append(tool)
+        self.definition = tool
         return True
 
     def _undecided(self) -> set[int]:
@@ -149,7 +152,7 @@ class Conversation:
             if rounds or (final and final.results):
                 own = restore(self.wire, self.request, step, rounds, final, has_reasoning)
                 restored[position] = [*own.hidden, *own.last], own.owed
-                self.added += own.hidden
+                self.restored += own.hidden
                 self._answers += (*(each for turn in rounds for each in turn.results.values()), *own.owed.values())
                 if step is self._steps[-1]:
                     self._recorder.continues(reply.rounds, own.last)

@@ -2,7 +2,7 @@
 
 import click
 
-from headroom.config import ConfigError, HeadroomConfig, user_file
+from headroom.config import HeadroomConfig, user_file
 from headroom.transforms import prose_model
 
 
@@ -13,10 +13,7 @@ def command(name: str | None) -> None:
 
     NAME is a token-classification model on Hugging Face. The default is the prose_model setting, or else LLMLingua-2.
     """
-    try:
-        configured = HeadroomConfig.load().prose_model
-    except ConfigError as error:
-        raise click.ClickException(str(error)) from None
+    configured = HeadroomConfig.load().prose_model
     name = name or configured or prose_model.RECOMMENDED
     try:
         folder = prose_model.download(name)

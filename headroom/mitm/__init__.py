@@ -2,11 +2,17 @@
 
 
 def addons() -> list[object]:
+    """In the order in which their hooks must run."""
     from headroom.mitm.addon import Headroom
+    from headroom.mitm.admission import Admission
+    from headroom.mitm.base_url import BaseUrl
+    from headroom.mitm.interception import Interception
     from headroom.mitm.journal import Journal
     from headroom.mitm.log import Log
-    from headroom.mitm.routing import Routing
-    from headroom.mitm.view import Marks
+    from headroom.mitm.marks import Marks
+    from headroom.mitm.view import View
 
-    routing, marks, journal = Routing(), Marks(), Journal()
-    return [routing, Headroom(routing, [Log(), marks, journal]), marks, journal]
+    base_url, journal = BaseUrl(), Journal()
+    interception = Interception(base_url)
+    in_front = (Admission(), base_url, interception)
+    return [*in_front, Headroom(interception.is_llm, in_front, [Log(), Marks(), journal]), View(), journal]

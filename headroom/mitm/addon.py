@@ -1,18 +1,19 @@
 """The hooks that take each LLM request through a conversation and its reply through a relay."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from mitmproxy import addonmanager, exceptions, http
+from mitmproxy import addonmanager, connection, exceptions, http
+from mitmproxy.proxy import layer
+from mitmproxy.proxy.context import Context
 
 from headroom import jsontext, providers
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
-from headroom.config import ConfigError
+from headroom.config import ConfigError, HeadroomConfig
 from headroom.mitm import bodies, callers, options, startup, workers
 from headroom.mitm.relay import PARENT, Relay
-from headroom.mitm.routing import Routing
 from headroom.mitm.splice import ClientStream
 
 logger = logging.getLogger(__name__)
@@ -30,11 +31,20 @@ class Listener(Protocol):
     def finished(self, relay: Relay) -> None: ...
 
 
+class Configured(Protocol):
+    """Is given the settings at start-up, and whenever they change."""
+
+    def use(self, config: HeadroomConfig) -> None: ...
+
+
 class Headroom:
     name = "headroom"
 
-    def __init__(self, routing: Routing, listeners: Sequence[Listener]) -> None:
-        self._routing, self._listeners = routing, listeners
+    def __init__(
+        self, is_llm: Callable[[http.HTTPFlow], bool], configured: Sequence[Configured], listeners: Sequence[Listener]
+    ) -> None:
+        self._is_llm, self._configured, self._listeners = is_llm, configured, listeners
+        self._contexts: dict[str, Context] = {}  # by client connection
         self._engine: Engine | None = None
         self._relays: dict[str, Relay] = {}  # by the id of the client's flow
 
@@ -49,11 +59,12 @@ class Headroom:
         except ConfigError as error:
             if self._engine:
                 raise exceptions.OptionsError(str(error)) from None
-            startup.refuse(error)
+            logger.error("Headroom cannot start: %s", error)  # mitmproxy exits on an error logged during start-up
             return
         if self._engine and self._engine.config.store == engine.config.store:
             engine.ledger = self._engine.ledger  # it may hold entries that are not written yet
-        self._routing.use(engine.config)
+        for addon in self._configured:
+            addon.use(engine.config)
         self._engine = engine
 
     def running(self) -> None:
@@ -65,12 +76,18 @@ class Headroom:
         if self._engine:
             self._engine.ledger.flush()
 
+    def next_layer(self, nextlayer: layer.NextLayer) -> None:
+        self._contexts[nextlayer.context.client.id] = nextlayer.context
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        self._contexts.pop(client.id, None)
+
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if flow.live and not flow.response and not flow.is_replay and not self._routing.is_llm(flow):
+        if flow.live and not flow.response and not flow.is_replay and not self._is_llm(flow):
             flow.request.stream = True
 
     async def request(self, flow: http.HTTPFlow) -> None:
-        if not flow.live or flow.is_replay or flow.response or not self._engine or not self._routing.is_llm(flow):
+        if not flow.live or flow.is_replay or flow.response or not self._engine or not self._is_llm(flow):
             return
         request, signed = flow.request, callers.is_signed(flow.request)
         caller = callers.caller_of(flow, self._engine.config, opted_out=not signed and callers.take_opt_out(request))
@@ -110,7 +127,7 @@ class Headroom:
         else:
             for listener in self._listeners:
                 listener.rewritten(flow, conversation)
-        if endpoint.replies and (context := self._routing.contexts.get(flow.client_conn.id)):
+        if endpoint.replies and (context := self._contexts.get(flow.client_conn.id)):
             if conversation.spliced:
                 flow.request.headers["accept-encoding"] = "identity"
             self._relays[flow.id] = Relay(flow, conversation, ClientStream(flow, context))

@@ -17,10 +17,9 @@ def summary(conversation: Conversation) -> str:
     text = (
         f"{len(shortened)} of {len(conversation.shown)} results shortened ({new} new), {before:,} -> {after:,} tokens"
     )
-    traits = conversation.traits
     if conversation.hold:
         return f"{text}; new results go whole, since {conversation.hold}"
-    if limit := traits.no_splice or traits.no_retrieval or ("" if traits.has_tools else "it has no tools"):
+    if limit := conversation.traits.no_hiding:
         return f"{text}; nothing new is hidden, since {limit}"
     return text
 

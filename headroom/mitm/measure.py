@@ -8,7 +8,6 @@ from cachetools import LRUCache, cached
 from headroom import jsontext, tokens
 from headroom.cache.journal import Billed, Cut, Record, Shortened
 from headroom.ccr.conversation import Conversation
-from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.jsontext import Json
 from headroom.providers.base import Usage, Wire, read_steps
 from headroom.proxy.history import Shown
@@ -67,7 +66,7 @@ def old_and_new(conversation: Conversation, newest: Sequence[Json]) -> tuple[lis
     wire = conversation.wire
     last = list(takewhile(lambda item: not wire.from_model(item), reversed(newest)))
     outputs = [output for step in read_steps(wire, last) for output in step.outputs]
-    ours = sum(map(_is_in(last), conversation.added))
+    ours = sum(map(_is_in(last), conversation.restored))
     boundary = max(0, len(conversation.shown) - len(outputs) + ours)
     return conversation.shown[:boundary], conversation.shown[boundary:]
 
@@ -78,11 +77,11 @@ def fill(record: Record, conversation: Conversation, newest: Sequence[Json]) -> 
     record.newest = size_of(newest)
     record.cuts = cuts(old, new)
     record.shortened = shortened({each.key: each for each in (*conversation.fresh, *new)}.values())
-    added, is_newest = conversation.added, _is_in(newest)
-    if added and (tool := _as_definition(added[0])):
-        record.definition, added = count(tool), added[1:]
-    record.owed = sum(map(count, _texts([item for item in added if is_newest(item)])))
-    record.carried = sum(map(count, _texts(added))) - record.owed
+    if conversation.definition:
+        record.definition = count(jsontext.dumps(conversation.definition))
+    restored = conversation.restored
+    record.owed = sum(map(count, _texts(list(filter(_is_in(newest), restored)))))
+    record.carried = sum(map(count, _texts(restored))) - record.owed
     if not record.cuts:
         record.reason = record.reason or _why_nothing(conversation)
 
@@ -93,17 +92,9 @@ def count(text: str) -> int:
 
 
 def _why_nothing(conversation: Conversation) -> str:
-    traits = conversation.traits
     if not conversation.shown:
         return NO_RESULTS
-    limit = conversation.hold or traits.no_splice or traits.no_retrieval
-    return limit or (NOTHING_TO_CUT if traits.has_tools else "it has no tools")
-
-
-def _as_definition(item: Json) -> str:
-    texts = set(_texts(item))
-    is_definition = TOOL_NAME in texts and "hash" in texts  # the name of the required parameter
-    return jsontext.dumps(item) if is_definition else ""
+    return conversation.hold or conversation.traits.no_hiding or NOTHING_TO_CUT
 
 
 def _is_in(items: Sequence[Json]) -> Callable[[Json], bool]:

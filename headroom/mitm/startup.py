@@ -1,4 +1,4 @@
-"""What the user reads when the proxy starts, or cannot."""
+"""What the user reads when the proxy starts, and how the process is set up."""
 
 import gc
 import logging
@@ -11,7 +11,7 @@ from typing import Any
 from mitmproxy import ctx
 
 from headroom import tokens
-from headroom.config import ConfigError, HeadroomConfig
+from headroom.config import HeadroomConfig
 from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,3 @@ def tune() -> None:
     sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
     gc.freeze()  # collections skip what has been imported
     threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary
-
-
-def refuse(error: ConfigError) -> None:
-    logger.error("Headroom cannot start: %s", error)  # mitmproxy exits on an error logged during start-up

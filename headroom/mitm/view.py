@@ -1,59 +1,29 @@
-"""What mitmweb shows: a mark on each flow with shortened results, and the Headroom contentview."""
+"""The Headroom contentview: what mitmweb shows for a request, a hidden round and a streamed reply."""
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
-from mitmproxy import addonmanager, contentviews, ctx, http
+from mitmproxy import addonmanager, contentviews, http
 
 from headroom import jsontext, providers
 from headroom.cache.tables import StoreError
-from headroom.ccr.conversation import Conversation
 from headroom.config import ConfigError
 from headroom.jsontext import Json
 from headroom.mitm import bodies, flow_files, measure, options
 from headroom.mitm.comparison import Archive, Comparison
-from headroom.mitm.relay import PARENT, Relay
+from headroom.mitm.marks import RESULTS, TEXTS, flow_list
+from headroom.mitm.relay import PARENT
 from headroom.printable import one_line, printable
 from headroom.providers.base import Part, read_steps
 
-MARK = ":scissors:"
-# In a flow's metadata. mitmproxy cannot save a lone surrogate, so texts are JSON, as bytes.
-RESULTS = "headroom_results"  # each shortened result's key, tool, interceptor, hash and sizes
-TEXTS = "headroom_texts"  # by key, for the new results alone: the original and what was sent
 _RULE = "=" * 72
 
 
-class Marks:
-    """A listener, and an addon."""
-
+class View:
     name = "headroom-view"
 
     def load(self, loader: addonmanager.Loader) -> None:
         contentviews.add(HeadroomContentview)
-
-    def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
-        """Its comment says it all."""
-
-    def finished(self, relay: Relay) -> None:
-        """The relay has put the reply in the flow."""
-
-    def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
-        shortened = [each for each in conversation.shown if each.decision.text is not None]
-        if not shortened:
-            return
-        flow.marked = flow.marked or MARK
-        if _flow_list() is None and not getattr(ctx.options, "save_stream_file", None):
-            return  # nobody can ever look at this flow
-        wire = conversation.wire
-        _, new = measure.old_and_new(conversation, measure.newest_items(wire, wire.items(conversation.request)))
-        rows = [(each.key, *row[1:]) for each, row in zip(shortened, measure.shortened(shortened), strict=True)]
-        flow.metadata[RESULTS] = jsontext.encode(rows)
-        flow.metadata[TEXTS] = {
-            each.key: jsontext.encode([each.result.text, each.text])
-            for each in (*conversation.fresh, *new)
-            if each.decision.text is not None
-        }
 
 
 class HeadroomContentview(contentviews.Contentview):
@@ -74,11 +44,6 @@ class HeadroomContentview(contentviews.Contentview):
         return "\n".join(_hidden_round(flow) if PARENT in flow.metadata else _results(flow))
 
 
-def _flow_list() -> Any:
-    """The addon that holds the flows of mitmweb and of the console. mitmdump has none."""
-    return ctx.master.addons.get("view")
-
-
 def _results(flow: http.HTTPFlow) -> Iterator[str]:
     rows = jsontext.loads(flow.metadata.get(RESULTS, b"[]"))[::-1]
     yield one_line(flow.comment) or "Headroom shortened nothing in this request."
@@ -96,7 +61,7 @@ def _results(flow: http.HTTPFlow) -> Iterator[str]:
 
 def _texts(flow: http.HTTPFlow, hashes: dict[str, str]) -> Json:
     """From the flow in which each result was new, or else from the store."""
-    listed = _flow_list()
+    listed = flow_list()
     flows = [flow, *(listed._store.values() if listed is not None else ())]  # iterating it would obey the filter
     kept = {key: texts for each in flows for key, texts in each.metadata.get(TEXTS, {}).items()}
     found = {key: jsontext.loads(kept[key]) for key in hashes if key in kept}

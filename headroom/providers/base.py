@@ -87,6 +87,11 @@ class Traits:
     stored: bool = False  # the server keeps the reply, so the next request may name it and send no history
     previous_reply: str = ""  # the id of the reply after which the server holds the history
 
+    @property
+    def no_hiding(self) -> str:
+        """Why the model could not get back what a view leaves out."""
+        return self.no_splice or self.no_retrieval or ("" if self.has_tools else "it has no tools")
+
 
 @dataclass(frozen=True)
 class Usage:

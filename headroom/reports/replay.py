@@ -53,8 +53,7 @@ class Trial:
 
     def decide(self, request: PastRequest, size: int) -> None:
         traits = request.traits
-        can_retrieve = traits.has_tools and not (traits.no_splice or traits.no_retrieval)
-        history = History(can_retrieve=can_retrieve, can_refer=not traits.clears, size=size)
+        history = History(can_retrieve=not traits.no_hiding, can_refer=not traits.clears, size=size)
         for place, entry in enumerate(request.history):
             if isinstance(entry, str):
                 history.request = entry
