@@ -1,7 +1,6 @@
 """Turns per second of one instance, and what each turn adds to its store."""
 
 import contextlib
-import shutil
 import sqlite3
 import statistics
 import time
@@ -15,8 +14,7 @@ from bench import network
 from bench.report import amount, console, show
 from bench.sessions import Session
 from headroom.cache.tables import store_folder
-from tests.e2e.test_teams import Store
-from tests.rig import ANTHROPIC, Server
+from tests.rig import ANTHROPIC, Server, Store
 
 _AGENTS, _TURNS, _HISTORY = 32, 15, 130_000
 _TABLES = ("ledger", "originals")
@@ -29,13 +27,11 @@ def run(folder):
             ["bare mitmdump", *_measure(network.bare(server, folder), agents, lambda _: 0)],
             ["diskcache", *_measure(network.with_headroom(server, folder), agents, _bytes_on_disk)],
         ]
-        if program := shutil.which("valkey-server") or shutil.which("redis-server"):
-            with contextlib.ExitStack() as stack:
-                (store := Store(program, folder)).start()
-                stack.callback(store.stop)
+        if Store.program:
+            with Store(folder) as store, redis.Redis.from_url(store.url) as client:
                 proxy = network.with_headroom(server, folder, store=store.url)
-                size = partial(_bytes_on_server, stack.enter_context(redis.Redis.from_url(store.url)))
-                rows.append([program.rpartition("/")[2], *_measure(proxy, agents, size)])
+                size = partial(_bytes_on_server, client)
+                rows.append([Store.program.rpartition("/")[2], *_measure(proxy, agents, size)])
         else:
             console.print("The shared store is not measured: it needs valkey-server or redis-server on PATH.")
     mean = statistics.mean(len(body) for exchanges in agents for body, _ in exchanges[1:])

@@ -14,7 +14,6 @@ from headroom.cache.compression_store import CompressionStore, UnknownHashError,
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import LIFETIME_S, StoreError, ledger_table, originals_table, store_folder
 from headroom.config import HeadroomConfig
-from tests.e2e.test_teams import store  # noqa: F401
 
 
 @pytest.fixture(params=["disk", "server"])
@@ -62,7 +61,7 @@ def test_the_store_retrieves_and_searches(config):
     assert originals.search(hash_, "zzqx") == []
 
 
-def test_a_server_that_is_down_is_a_store_error_and_a_deferred_entry_waits_for_it(store):  # noqa: F811
+def test_a_server_that_is_down_is_a_store_error_and_a_deferred_entry_waits_for_it(store):
     table = ledger_table(HeadroomConfig(store=store.url))
     ledger = Ledger(table)
     store.stop()

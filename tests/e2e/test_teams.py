@@ -2,62 +2,9 @@
 
 import base64
 import hashlib
-import os
-import shutil
-import socket
-import subprocess
-
-import pytest
 
 from tests.e2e.steps import Job, begin, play
-from tests.rig import ANTHROPIC, RARE_LINE, Retrieve, eventually, free_port, shell
-
-
-class Store:
-    """A real server on loopback, which keeps its data across a restart."""
-
-    def __init__(self, program, folder):
-        self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
-        self.command = [
-            program,
-            "--bind",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-            "--dir",
-            folder,
-            "--appendonly",
-            "yes",
-        ]
-
-    def start(self):
-        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL)
-        eventually(self._answers, "the store to start")
-
-    def stop(self):
-        self.process.terminate()
-        self.process.wait()
-
-    def _answers(self):
-        assert self.process.poll() is None, "the store's server has ended"
-        with socket.socket() as probe:
-            return (
-                probe.connect_ex(("127.0.0.1", self.port)) == 0
-                and probe.send(b"PING\r\n")
-                and b"PONG" in probe.recv(99)
-            )
-
-
-@pytest.fixture
-def store(tmp_path):
-    program = shutil.which("valkey-server") or shutil.which("redis-server")
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs valkey-server or redis-server")
-    server = Store(program, tmp_path)
-    server.start()
-    yield server
-    server.stop()
+from tests.rig import ANTHROPIC, RARE_LINE, Retrieve, shell
 
 
 def test_any_instance_can_serve_any_turn(server, connect, start_proxy, store, tmp_path):

@@ -11,7 +11,6 @@ from headroom.cache.compression_store import get_compression_store
 from headroom.config import HeadroomConfig
 from headroom.mitm import trust
 from headroom.reports.savings import Savings
-from tests.e2e.test_teams import store  # noqa: F401
 from tests.reports.traffic import cached, converse, hostile_log, record, records
 from tests.rig import ANTHROPIC, FORMATS, RARE_LINE, Failed, Reply, Retrieve, Think, in_process, job_log, shell
 
@@ -140,7 +139,7 @@ def test_purge_spares_the_users_own_files_in_the_same_folders(headroom, headroom
     assert [path.match(journal.FILES) for path in before - set(headroom_home.rglob("*"))] == [True]
 
 
-def test_purge_clears_a_shared_store_after_saying_so(store, headroom, monkeypatch):  # noqa: F811
+def test_purge_clears_a_shared_store_after_saying_so(store, headroom, monkeypatch):
     import redis
 
     monkeypatch.setenv("HEADROOM_STORE", store.url)

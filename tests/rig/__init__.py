@@ -19,6 +19,7 @@ from tests.rig.proxy import Proxy, eventually, free_port
 from tests.rig.samples import RARE_LINE, job_log, source_file
 from tests.rig.script import MARKER, PATIENCE, PHASES, RETRIEVE, Break, Call, Pause, Reply, Retrieve, Think, shell
 from tests.rig.server import Server
+from tests.rig.store import Store
 
 __all__ = [
     "ANTHROPIC",
@@ -44,6 +45,7 @@ __all__ = [
     "Retrieve",
     "Sdk",
     "Server",
+    "Store",
     "Think",
     "eventually",
     "free_port",

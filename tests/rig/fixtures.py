@@ -1,12 +1,13 @@
 """The rig as pytest fixtures. A conftest.py takes them with `from tests.rig.fixtures import *`."""
 
 import contextlib
+import os
 
 import pytest
 
-from tests.rig import FORMATS, Agent, Http, Provider, Proxy, Sdk, Server
+from tests.rig import FORMATS, Agent, Http, Provider, Proxy, Sdk, Server, Store
 
-__all__ = ["confdir", "connect", "provider", "proxy", "server", "start_proxy", "stream", "wire"]
+__all__ = ["confdir", "connect", "provider", "proxy", "server", "start_proxy", "store", "stream", "wire"]
 
 
 @pytest.fixture(params=FORMATS, ids=repr)
@@ -55,6 +56,14 @@ def start_proxy(server, confdir, tmp_path, headroom_home):
             return own.start()
 
         yield start
+
+
+@pytest.fixture
+def store(tmp_path):
+    if not Store.program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs valkey-server or redis-server")
+    with Store(tmp_path) as running:
+        yield running
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+from tests.rig.fixtures import store  # noqa: F401
