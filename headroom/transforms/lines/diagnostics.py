@@ -14,6 +14,7 @@ _POINTER = re.compile(rf" *(?:-->|┌─|╭─\[) ?{_PLACE}")
 _HINT = re.compile(r"\.[A-Za-z]{1,6}[:(]\[?\d")
 _BODY = re.compile(r"\s|\d+ +[|+-]|\d+ |\.\.\.|(?:help|note): ")
 _SOURCE = re.compile(r"\s*(?:\d+ |[-+] )")
+_NUMBERED_SOURCE = re.compile(r" *\d+ (?!(?:errors?|warnings?|problems?|failed|passed)\b)")
 _NOT_WORDS = re.compile(r"[\W\d]+")
 _QUOTED = re.compile(r"[`'‘\"][^`'’\"]*[`'’\"]")
 _SHOWN_WHOLE = 3  # messages that differ only in a quoted name
@@ -63,6 +64,8 @@ def _messages(lines: list[str]) -> Iterator[_Message]:
             number += 1
             continue
         stop = number + head
+        if stop + 1 < len(lines) and not lines[stop].strip() and _NUMBERED_SOURCE.match(lines[stop + 1]):
+            stop += 1
         while stop < len(lines) and lines[stop].strip() and _BODY.match(lines[stop]):
             stop += 1
         if " " in text and not text.startswith("in "):  # those are the frames and the end of a traceback

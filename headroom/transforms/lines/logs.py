@@ -8,7 +8,7 @@ from headroom.transforms.lines.fold import Fold, rewrite_in_slices
 
 _FEWEST_LINES = 15
 _SHORT_LINES, _SHORT_CHARS = 30, 2_000  # in less, only passes, an install's steps and a repeated trace go
-_WORTHWHILE = 0.85  # of the length; a text that folds less is not mostly noise
+_WORTHWHILE = 0.9  # of the length; a text that folds less is not mostly noise
 _HEAD, _TAIL = 2, 3  # a tool says what it is doing first, and gives its verdict last
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from headroom.transforms.lines import shapes
 from headroom.transforms.lines.fold import Fold
 
-_SHORT, _LONGEST = 8, 300  # lines
+_SHORT = 8  # lines
 _SAMPLE = 40
 
 
@@ -34,8 +34,10 @@ def complete(fold: Fold) -> None:
         return number in fold.followers or (is_log and not is_head and not _is_stamped(lines[number]))
 
     pairs = enumerate(pairwise(fold.kinds)) if is_log or fold.followers else ()
+    start, searched = 0, -1
     for number in [at + (below is None) for at, (above, below) in pairs if (above is None) != (below is None)]:
-        start = next((n for n in range(number, max(-1, number - _LONGEST), -1) if not goes_on(n)), number)
+        start = next((n for n in range(number, searched, -1) if not goes_on(n)), start)
+        searched = number
         stop = next((n for n in range(number + 1, start + _SHORT + 1) if n == len(lines) or not goes_on(n)), start + 1)
         fold.show(n for n in range(start, stop) if n not in fold.settled)
 

@@ -258,3 +258,9 @@ def test_steps_that_went_well_fold_around_one_that_did_not(routine, odd):
     lines = [routine.format(name) for name in NAMES]
     view = shown([*lines, odd, *lines])
     assert odd in view and view.count("\n") < 12
+
+
+def test_repeated_message_folds_with_source_that_it_quotes_below_a_blank_line():
+    text = "".join(f"{n}.ts:4:9 - error E7: it has no type.\n\n4 function {n}(x) {{}}\n          ~\n\n" for n in NAMES)
+    view = shown([*text.split("\n"), "z.ts:1:1 - error E7: it has no type.", "", "33 errors"])
+    assert view.count("function") < 3 and "turn_kiln.ts:4" in view and view.endswith("33 errors")
