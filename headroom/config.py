@@ -1,7 +1,9 @@
 """The settings: their names and types, and the sources that they come from."""
 
+import contextlib
 import difflib
 import functools
+import ipaddress
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -42,7 +44,11 @@ def user_file() -> Path:
 def _defaults() -> dict[str, Any]:
     package = Path(__file__).parent
     shipped = package / "data/default.yaml"  # the wheel's copy of the checkout's file
-    return dict(YAML(typ="safe").load(shipped if shipped.exists() else package.parent / "config/default.yaml"))
+    path = shipped if shipped.exists() else package.parent / "config/default.yaml"
+    values = {name: _checked(where, name, value) for where, name, value in _from_file(path)}
+    if missing := [name for name in SETTINGS if name not in values]:
+        raise ConfigError(f"{path} must give every default, and lacks {', '.join(missing)}")
+    return values
 
 
 def _default(name: str) -> Any:
@@ -76,8 +82,9 @@ class HeadroomConfig:
     @classmethod
     def load(cls, options: Mapping[str, object] | None = None, source: str = "argument ") -> Self:
         """The defaults, then the user's file, then HEADROOM_* variables, then `options`, which errors call `source`."""
+        has_file = user_file().exists() or os.environ.get("HEADROOM_CONFIG")
         given = [
-            *_from_file(user_file()),
+            *(_from_file(user_file()) if has_file else ()),
             *_from_environment(),
             *((source + name, name, value) for name, value in (options or {}).items()),
         ]
@@ -88,8 +95,6 @@ SETTINGS: dict[str, Any] = {setting.name: setting.type for setting in fields(Hea
 
 
 def _from_file(path: Path) -> Iterator[tuple[str, str, object]]:
-    if not path.exists() and not os.environ.get("HEADROOM_CONFIG"):
-        return
     try:
         document = YAML().load(path)
     except (OSError, YAMLError) as error:
@@ -124,6 +129,8 @@ def _checked(where: str, name: str, value: object) -> Any:
         converted = _convert(SETTINGS[name], value)
         if name in _URL_SCHEMES and (converted or name != "store"):
             _check_url(converted, _URL_SCHEMES[name])
+        for entry in converted if name == "hosts" else ():
+            host_in(entry)
     except ValueError as error:
         raise ConfigError(f"{where}: {name} {error}") from None
     return converted
@@ -136,7 +143,8 @@ def _convert(kind: Any, value: object) -> Any:
     if get_origin(kind) is Literal:
         choices = get_args(kind)
         if text.lower() not in choices:
-            raise ValueError(f"is one of {', '.join(choices)}, not {text!r}. Did you mean {nearest(text, choices)!r}?")
+            guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(text, choices, n=1))
+            raise ValueError(f"is one of {', '.join(choices)}, not {text!r}.{guess}")
         return text.lower()
     if kind is bool:
         if text.lower() not in _SWITCH:
@@ -155,6 +163,17 @@ def _names(values: Sequence[object]) -> tuple[str, ...]:
     if not all(isinstance(value, str | None) for value in values):
         raise ValueError("is a list of names, such as [one, two]")
     return tuple(name for value in values for part in str(value or "").split(",") if (name := part.strip()))
+
+
+def host_in(entry: str) -> str:
+    """The name in an entry of `hosts`, where users also paste whole URLs and ports. Raises ValueError."""
+    with contextlib.suppress(ValueError):
+        return str(ipaddress.ip_address(entry))  # IPv6 needs no brackets
+    with contextlib.suppress(ValueError):
+        host = urlsplit(entry if "//" in entry else f"//{entry}").hostname
+        if host and " " not in host:
+            return host
+    raise ValueError("is a list of host names with commas between them, such as [llm.example.com, '*.example.org']")
 
 
 def _check_url(url: str, schemes: Sequence[str]) -> None:

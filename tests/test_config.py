@@ -3,6 +3,7 @@ import dataclasses
 import pytest
 from ruamel.yaml import YAML
 
+from headroom import config
 from headroom.config import SETTINGS, ConfigError, HeadroomConfig
 from tests.rig.real_clis import ROOT
 
@@ -49,6 +50,9 @@ def test_a_file_reads_the_same_however_it_was_saved(write, text, encoding):
         ("subscriptions: maybe", "line 1: subscriptions is true or false, not 'maybe'"),
         ("store_size_mb: 2 GB", "line 1: store_size_mb is a whole number"),
         ("hosts: {a: b}", "line 1: hosts is a list of names"),
+        ("hosts: a.example.com b.example.com", "line 1: hosts is a list of host names with commas"),
+        ("hosts: '[::1'", "line 1: hosts is a list of host names"),
+        ("profile: max", r"not 'max'\.$"),
         ("openai_url: localhost:11434", "line 1: openai_url is a URL that starts with https://"),
         ("profile:lossless", "line 1: expected lines of the form"),
         ("hosts: [a\nprofile: b", r"(?s)config\.yaml cannot be read: .*line 2"),
@@ -57,6 +61,19 @@ def test_a_file_reads_the_same_however_it_was_saved(write, text, encoding):
 )
 def test_a_mistake_is_named_with_its_place(write, text, message):
     write(text)
+    with pytest.raises(ConfigError, match=message):
+        HeadroomConfig.load()
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [("profile: balancd", r"default\.yaml, line \d+: profile is one of"), ("", r"default\.yaml .* lacks profile")],
+)
+def test_a_mistake_in_the_defaults_is_named_with_its_place(monkeypatch, tmp_path, edit, message):
+    (path := tmp_path / "data/default.yaml").parent.mkdir()
+    path.write_text((ROOT / "config/default.yaml").read_text().replace("profile: balanced", edit))
+    monkeypatch.setattr(config, "__file__", str(tmp_path / "config.py"))
+    monkeypatch.setattr(config, "_defaults", config._defaults.__wrapped__)
     with pytest.raises(ConfigError, match=message):
         HeadroomConfig.load()
 

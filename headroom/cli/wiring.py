@@ -57,8 +57,7 @@ class Wiring:
 
     def proxy_arguments(self) -> list[str]:
         modes = [f"regular@{self._port}", *(f"reverse:{target}@{port}" for target, port in self._ports.items())]
-        hosts = (f"[{host}]" if host.count(":") > 1 and "[" not in host else host for host in self._hosts)
-        return [*(f"--mode={mode}" for mode in modes), *(f"--set=headroom_hosts={host}" for host in hosts)]
+        return [*(f"--mode={mode}" for mode in modes), *(f"--set=headroom_hosts={host}" for host in self._hosts)]
 
     def command_environment(self) -> dict[str, str]:
         """Needs the CA, which the proxy makes when it first starts."""

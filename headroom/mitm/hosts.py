@@ -4,7 +4,8 @@ import fnmatch
 import ipaddress
 import re
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+
+from headroom.config import host_in
 
 BUILT_IN = (
     "api.anthropic.com",
@@ -39,9 +40,7 @@ def is_loopback(host: str) -> bool:
 
 class Hosts:
     def __init__(self, extra: Sequence[str]) -> None:
-        # Users paste whole URLs, and hosts with ports.
-        names = (urlsplit(entry if "//" in entry else f"//{entry}").hostname or "" for entry in extra)
-        self._pattern = re.compile("|".join(map(fnmatch.translate, (*BUILT_IN, *names))))
+        self._pattern = re.compile("|".join(map(fnmatch.translate, (*BUILT_IN, *map(host_in, extra)))))
 
     def __contains__(self, host: str) -> bool:
         return bool(self._pattern.match(host.lower().rstrip(".")))

@@ -14,10 +14,21 @@ PREFIX = "headroom_"
 def declare(loader: Loader) -> None:
     for name, kind in SETTINGS.items():
         help_ = f"Headroom's setting {name}. If empty, its YAML files and variables decide."
+        if PREFIX + name in ctx.options.deferred:
+            ctx.options.deferred[PREFIX + name] = _as_text(ctx.options.deferred[PREFIX + name], kind)
         if get_origin(kind) is Sequence:
             loader.add_option(PREFIX + name, Sequence[str], [], help_)
         else:
             loader.add_option(PREFIX + name, str | None, None, help_)  # type: ignore[arg-type]
+
+
+def _as_text(given: object, kind: object) -> object:
+    """Our options are text, so that one can be unset. mitmproxy's own config.yaml also gives numbers and switches."""
+    if hasattr(given, "val"):  # the words of --set, where a switch needs no value
+        return "true" if kind is bool and not given.val else given
+    if get_origin(kind) is Sequence:
+        return [str(each) for each in (given if isinstance(given, list) else [given]) if each is not None]
+    return None if given is None else str(given)
 
 
 def load() -> HeadroomConfig:

@@ -16,6 +16,7 @@ from headroom.cli.wiring import Wiring, claim
 from headroom.config import HeadroomConfig, user_file
 from headroom.mitm import trust
 from headroom.mitm.company import Company, address_of
+from headroom.mitm.hosts import Hosts
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,13 @@ def test_gateways_in_the_agents_settings_are_intercepted_or_reported(tmp_path):
     assert wiring.proxy_arguments()[1:] == ["--set=headroom_hosts=mine.test", "--set=headroom_hosts=llm.corp.test"]
     [note] = wiring.blind_spots()
     assert "http://localhost:11434" in note
+
+
+def test_hosts_reach_the_proxy_however_they_are_written():
+    config = HeadroomConfig(hosts=["https://llm.company.test:8443/v1", "fd00::7"])
+    arguments = Wiring(config, None, {"OPENAI_BASE_URL": "https://[fd00::8]/v1"}).proxy_arguments()
+    hosts = Hosts([each.rpartition("=")[2] for each in arguments if "headroom_hosts" in each])
+    assert all(host in hosts for host in ("llm.company.test", "fd00::7", "fd00::8"))
 
 
 def test_a_gateway_under_no_proxy_moves_to_a_port_without_its_password_in_arguments():

@@ -54,6 +54,18 @@ def test_option_outranks_variable_which_outranks_file(connect, provider, start_p
     retrieval_works(connect(ANTHROPIC, via=proxy), provider)
 
 
+def test_mitmproxys_own_file_may_give_numbers_switches_and_one_name_for_a_list(start_proxy, tmp_path):
+    settings = {"profile": "lossless", "subscriptions": "true", "store_size_mb": 5, "excluded_tools": "Bash"}
+    (tmp_path / "config.yaml").write_text("".join(f"headroom_{name}: {value}\n" for name, value in settings.items()))
+    log = start_proxy(confdir=tmp_path).log
+    assert "with the lossless profile" in log and "Subscription logins" not in log
+
+
+def test_switch_that_is_set_without_a_value_is_on(start_proxy):
+    log = start_proxy(options={"headroom_subscriptions": None}).log
+    assert "Headroom is ready" in log and "Subscription logins" not in log
+
+
 def test_files_are_private_and_neither_they_nor_the_log_hold_what_they_should_not(connect, provider, start_proxy):
     proxy = start_proxy()
     agent = connect(ANTHROPIC, via=proxy)

@@ -72,7 +72,7 @@ class Proxy:
         command = [Path(sys.executable).with_name("mitmdump"), "--listen-host", "127.0.0.1", "-p", str(self.port)]
         options = {"confdir": self.confdir, "ssl_verify_upstream_trusted_ca": self.server.ca_file} | self.options
         for name, value in options.items():
-            command += ["--set", f"{name}={value}"]
+            command += ["--set", name if value is None else f"{name}={value}"]
         for script in (*self.scripts, REDIRECT):
             command += ["-s", script]
         environment = {f"HEADROOM_{name.upper()}": str(value) for name, value in self.settings.items()} | {
