@@ -54,10 +54,8 @@ class DiskTable:
         else:
             self._settings |= {"eviction_policy": "least-recently-used", "size_limit": size_limit}
         self._cache: diskcache.Cache | None = None
-        self._cull_interval, self._until_cull = (
-            _CULL_BYTES if size_limit is None else min(_CULL_BYTES, size_limit // 20),
-            0,
-        )
+        self._cull_interval = _CULL_BYTES if size_limit is None else min(_CULL_BYTES, size_limit // 20)
+        self._until_cull = 0
         self._inode = 0
         self._was_locked = False
         self._opening = threading.Lock()

@@ -52,6 +52,8 @@ class Headroom:
     """Thread-safe. Keyword arguments override `config`, which defaults to the user's settings."""
 
     def __init__(self, config: HeadroomConfig | None = None, **settings: Any) -> None:
+        if not isinstance(config, HeadroomConfig | None):
+            raise TypeError('Headroom takes a HeadroomConfig, or keywords such as profile="lossless"')
         self.config = replace(config, **settings) if config else HeadroomConfig.load(settings)
         self.engine = _engine(self.config, home())
 
@@ -92,7 +94,7 @@ class Headroom:
         """
         hash_ = hash_in(hash) or str(hash)
         original = self.engine.originals.retrieve(hash_)
-        return retrieval.answer(original, hash_, query or "", lines or "") if query or lines else original
+        return retrieval.answer(original, hash_, str(query or ""), str(lines or "")) if query or lines else original
 
     def _rewrite(self, steps: Sequence[Step], keyed: list[list[str]], size: int) -> list[Shown]:
         results = Results(self.engine, Caller(), History(size=size), has_tool=True)

@@ -1,5 +1,6 @@
 """The `headroom` command. A subcommand's module is imported only when it runs, so that --help is instant."""
 
+import difflib
 import importlib
 
 import click
@@ -29,17 +30,26 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"headroom.cli.{cmd_name.replace('-', '_')}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            for near in difflib.get_close_matches(args[0], _COMMANDS, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
-        from headroom.cache.tables import StoreError
         from headroom.config import ConfigError
 
         try:
             return super().invoke(ctx)
-        except (ConfigError, StoreError) as error:
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (ConfigError, OSError) as error:
             raise click.ClickException(str(error)) from None
 
 

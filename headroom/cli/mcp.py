@@ -39,7 +39,10 @@ def _proxy_savings() -> dict[str, object]:
 
 @command.command()
 def install() -> None:
-    """Register the server with each of Claude Code, Codex and Gemini CLI that is on PATH."""
+    """Register the server with your agents.
+
+    They are those of Claude Code, Codex and Gemini CLI that are on PATH.
+    """
     program = shutil.which("headroom", path=sysconfig.get_path("scripts")) or str(Path(sys.argv[0]).absolute())
     # Clients start servers with a reduced environment, in which the server would find another store.
     locations = [name for name in ("HEADROOM_HOME", "HEADROOM_CONFIG") if os.environ.get(name)]
@@ -55,7 +58,7 @@ def install() -> None:
 
 @command.command()
 def uninstall() -> None:
-    """Remove the server from each client that is on PATH."""
+    """Remove the server from your agents."""
     failed = False
     for client in _present():
         error = _run(client, "remove", _NAME)

@@ -43,12 +43,9 @@ def command(port: int, listen_host: str, web: bool, options: tuple[str, ...]) ->
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # a service manager reads the log through a pipe
+    make_private(claim(port).parent)
+    claim(port).touch(mode=0o600)
     try:
-        make_private(claim(port).parent)
-        claim(port).touch(mode=0o600)
-        try:
-            server.run([f"--listen-host={listen_host}", f"--listen-port={port}", *options], web=web)
-        finally:
-            claim(port).unlink(missing_ok=True)
-    except OSError as error:
-        raise click.ClickException(str(error)) from None
+        server.run([f"--listen-host={listen_host}", f"--listen-port={port}", *options], web=web)
+    finally:
+        claim(port).unlink(missing_ok=True)

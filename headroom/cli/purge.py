@@ -55,6 +55,8 @@ def command(yes: bool, local: bool) -> None:
     if not yes:
         click.confirm("Remove all of this?", abort=True)
     _remove([path for paths in found.values() for path in paths])
+    with contextlib.suppress(OSError):  # a proxy that has ended leaves it empty
+        (home() / "ports").rmdir()
     if config and config.store:
         click.echo(f"Removed {_clear_shared(config):,} entries from the shared store.")
     if user_file().exists():

@@ -23,6 +23,8 @@ def command(by: str | None, since: float, as_json: bool, html: Path | None) -> N
 
     The figure is net of what Headroom itself cost, and can be negative.
     """
+    if by and html and not as_json:
+        raise click.UsageError("--by does not apply to --html, whose page has its own breakdowns.")
     savings, period = Savings(journal.read(since)), reporting.period(since)
     if html:
         archive = Archive(HeadroomConfig.load())

@@ -1,13 +1,11 @@
 """`headroom show`: an original against what the model was sent."""
 
-import re
-
 import click
 
+from headroom.ccr.answers import hash_in
 from headroom.config import HeadroomConfig
 from headroom.mitm.comparison import Archive
 
-_HASH = re.compile(r"(?:<<ccr:)?([0-9a-f]{16})(?:>>)?")
 _STYLES = {"+": "green", "-": "red"}
 
 
@@ -20,11 +18,11 @@ def command(name: str, user: str) -> None:
     HASH is the 16 digits of a <<ccr:HASH>> marker. Control characters are spelled out; for the exact
     original, use `headroom retrieve`.
     """
-    if not (given := _HASH.fullmatch(name.strip().lower())):
+    if not (hash_ := hash_in(name)):
         raise click.BadParameter(f"{name!r} is not the 16 hex digits of a <<ccr:HASH>> marker.", param_hint="HASH")
-    if (comparison := Archive(HeadroomConfig.load(), user).comparison(given[1])) is None:
+    if (comparison := Archive(HeadroomConfig.load(), user).comparison(hash_)) is None:
         raise click.ClickException(
-            f"Nothing is stored under {given[1]}. It may have expired, been purged, or be in another HEADROOM_HOME."
+            f"Nothing is stored under {hash_}. It may have expired, been purged, or be in another HEADROOM_HOME."
         )
     lines = (click.style(line, _STYLES.get(line[:1]), bold=line[:1].isalpha()) for line in comparison.lines())
     click.echo("\n".join([click.style(comparison.title, bold=True), "", *lines]))

@@ -22,13 +22,15 @@ _CANNOT_RUN, _NOT_FOUND = 126, 127  # a shell's exit codes
 
 
 @click.command("wrap", context_settings={"allow_interspersed_args": False})
-@click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="[--] COMMAND [ARGS]...")
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[--] COMMAND [ARGS]...")
 def command(words: tuple[str, ...]) -> None:
     """Run an agent through its own proxy.
 
     COMMAND is claude, codex, gemini, opencode, copilot, or any program that honours HTTPS_PROXY. All that follows it
     is passed on as it is. No settings of the agent are changed, and no certificate is installed.
     """
+    if not words:
+        raise click.UsageError(f"Name the agent to run: {', '.join(AGENTS)}, or -- and any command.")
     if sys.platform == "win32":
         raise click.ClickException("wrap needs Linux, macOS or WSL. Use `headroom proxy` here.")
     from headroom.cli import foreground
@@ -48,8 +50,7 @@ def command(words: tuple[str, ...]) -> None:
                 _fail(f"{program} cannot be run: {error.strerror}.", _CANNOT_RUN)
     except OSError as error:
         raise click.ClickException(f"{error}. Run `headroom doctor`.") from None
-    resume = f"{shlex.quote(program)} {agent.resume}" if agent else f"-- {shlex.quote(program)} ..."
-    _say(*_outcome(proxy, wiring, started), f"Resume through Headroom, to keep the cache: headroom wrap {resume}")
+    _say(*_outcome(proxy, wiring, started, program, agent))
     foreground.exit_like(code)
 
 
@@ -67,18 +68,20 @@ def _fail(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
-def _outcome(proxy: Sidecar, wiring: Wiring, started: float) -> list[str]:
+def _outcome(proxy: Sidecar, wiring: Wiring, started: float, program: str, agent: Agent | None) -> list[str]:
     from headroom.cache import journal
     from headroom.reports import savings
 
+    resume = f"{shlex.quote(program)} {agent.resume}" if agent else f"-- {shlex.quote(program)} ..."
+    advice = f"Resume through Headroom, to keep the cache: headroom wrap {resume}"
     try:
         records = [record for record in journal.read(started) if record.pid in proxy.pids]
     except OSError as error:
-        return [str(error)]
+        return [str(error), advice]
     lines = [savings.summary(records), *([] if records else wiring.blind_spots())]
     if len(proxy.pids) > 1:
         lines.append(f"The proxy died and was started again. Its log is {proxy.log}")
-    return lines
+    return [*lines, advice] if records or agent else lines
 
 
 def _say(*lines: str) -> None:

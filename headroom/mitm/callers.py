@@ -25,9 +25,8 @@ def is_signed(request: http.Request) -> bool:
 
 
 def is_claude_code(request: http.Request) -> bool:
-    return "x-claude-code-session-id" in request.headers or request.headers.get("user-agent", "").startswith(
-        "claude-cli"
-    )
+    headers = request.headers
+    return "x-claude-code-session-id" in headers or headers.get("user-agent", "").startswith("claude-cli")
 
 
 def _login(request: http.Request) -> str:

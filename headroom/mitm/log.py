@@ -33,10 +33,8 @@ class Log:
 
     def finished(self, relay: Relay) -> None:
         if relay.rounds.answers:
-            answers, replays = len(relay.rounds.answers), len(relay.replays)
-            logger.info(
-                "Headroom: %s: answered %d calls, in %d hidden rounds", relay.flow.request.host, answers, replays
-            )
+            host, answers, replays = relay.flow.request.host, len(relay.rounds.answers), len(relay.replays)
+            logger.info("Headroom: %s: calls answered: %d, hidden rounds: %d", host, answers, replays)
 
     def _say(self, flow: http.HTTPFlow, text: str) -> None:
         flow.comment = f"Headroom: {text}"

@@ -117,6 +117,13 @@ def test_bad_arguments_are_named():
         Headroom(profil="lossless")
 
 
+def test_a_setting_in_place_of_a_config_is_named_and_a_line_may_be_a_number():
+    with pytest.raises(TypeError, match="keywords such as"):
+        Headroom("lossless")
+    log = job_log()
+    assert log.splitlines()[4] in retrieve(compress(log)[1]["ccr_hash"], lines=5)
+
+
 def test_threads_agree_on_one_form(wire):
     messages = agent_after(wire, *(job_log() for _ in range(4))).history
     with ThreadPoolExecutor(8) as pool:

@@ -39,9 +39,27 @@ def test_a_terminal_gets_no_control_characters():
     assert rb"\x1b]0;title\x07" in os.read(reader, 4096)
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named_without_a_traceback():
+    with Path("/dev/full").open("wb") as full:
+        done = run("compress", data=job_log().encode(), capture_output=False, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode and b"No space left" in done.stderr and b"Traceback" not in done.stderr
+
+
+def test_show_takes_a_hash_in_each_form_that_retrieve_takes():
+    hash_ = MARKER.search(run("compress", data=job_log().encode()).stdout.decode())[1]
+    assert RARE_LINE.encode() in run("show", f"ccr:{hash_}").stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["retrieve", "0123456789abcdef"], b"No original is stored"), (["compress", "missing.log"], b"No such file")],
+    [
+        (["retrieve", "0123456789abcdef"], b"No original is stored"),
+        (["compress", "missing.log"], b"No such file"),
+        (["savngs"], b"Did you mean 'savings'?"),
+        (["wrap"], b"claude, codex"),
+        (["savings", "--by", "tool", "--html", os.devnull], b"--by does not apply"),
+    ],
 )
 def test_bad_input_names_its_cause(arguments, cause):
     done = run(*arguments)

@@ -147,10 +147,27 @@ def test_two_first_runs_share_a_ca_and_one_survives_the_kill_of_the_other(enviro
         assert "2 results in 4 requests" in errors and "was started again" in errors
 
 
+def test_the_agent_keeps_its_base_url_and_its_files(environment):
+    home = Path(environment["HOME"])
+    (settings := home / ".claude/settings.json").parent.mkdir()
+    settings.write_text('{"model": "mine"}')
+    (program := home / "claude").write_text("#!/bin/sh\nenv\n")
+    program.chmod(0o700)
+
+    def files():
+        return {path: path.read_bytes() for path in home.rglob("*") if path.is_file() and "state" not in path.parts}
+
+    before, environment = files(), environment | {"HEADROOM_HOME": str(home / "state")}
+    done = subprocess.run([HEADROOM, "wrap", program], env=environment, cwd=home, capture_output=True, text=True)
+    assert "\nHTTPS_PROXY=http://127.0.0.1:" in "\n" + done.stdout and "ANTHROPIC_" not in done.stdout
+    assert files() == before
+
+
 def test_a_nested_wrap_does_not_depend_on_the_outer_proxy(environment, provider, company):
     with Wrapped(environment, HEADROOM, "wrap") as wrapped:
         wrapped.retrieves(provider)
-        inner, outer = [line for line in wrapped.communicate("")[1].splitlines() if line.startswith("Headroom")]
+        inner, resume, outer = wrapped.communicate("")[1].splitlines()
+    assert resume.startswith("Resume")  # said once: the outer wrap has nothing to resume
     assert "1 result in 2 requests" in inner and "no requests" in outer
     assert company.seen == ["CONNECT api.anthropic.com:443"] * 3
 

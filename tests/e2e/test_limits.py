@@ -1,12 +1,13 @@
 """Input far beyond what users bring, under a cap on the proxy's memory."""
 
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from tests.e2e.steps import Job, begin, go_on, retrieval_works
-from tests.rig import ANTHROPIC, FORMATS, MARKER, Proxy, Retrieve, job_log
+from tests.rig import ANTHROPIC, FORMATS, MARKER, Provider, Proxy, Retrieve, eventually, job_log
 from tests.rig.provider import zstd
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="sets limits on a running process")
@@ -20,6 +21,25 @@ TEXTS = {
     "lone surrogates": lambda: job_log().replace("worker-1", "worker-\ud83d"),
     "special tokens and NUL": lambda: job_log().replace("worker-1", "<|endoftext|>\0"),
 }
+SLOW_INTERCEPTOR = """
+import time
+from pathlib import Path
+
+from headroom.proxy.interceptors.base import register
+
+class Slow:
+    name = "slow"
+
+    def matches(self, tool_name, tool_input, tool_output):
+        return tool_output.startswith("slow")
+
+    def transform(self, tool_name, tool_input, tool_output):
+        Path(__file__).with_name(tool_output.splitlines()[0]).touch()
+        while not Path(__file__).with_name("go").exists():
+            time.sleep(0.01)
+
+register(Slow())
+"""
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +63,26 @@ def test_extreme_result_goes_whole_or_comes_back_whole(connect, provider, capped
         assert retrieved == text if len(text) < 100_000 else text[:10_000] in retrieved  # long ones come in pages
     go_on(agent, provider)
     assert "MemoryError" not in capped.log
+
+
+def test_results_that_take_long_hold_up_no_other_conversation(server, connect, provider, start_proxy, tmp_path):
+    (plugin := tmp_path / "slow.py").write_text(SLOW_INTERCEPTOR)
+    proxy = start_proxy(interceptors=plugin)
+    stuck = [connect(ANTHROPIC, via=proxy, sdk=False) for _ in range(3)]  # more than the usual threads
+    for number, agent in enumerate(stuck):
+        begin(agent, provider, f"slow {number}\n{job_log()}")
+    with ThreadPoolExecutor() as pool:
+        steps = [pool.submit(agent.step) for agent in stuck]
+        try:
+            eventually(lambda: len(list(tmp_path.glob("slow *"))) == len(stuck), "the slow results")
+            server.provider = Provider()
+            retrieval_works(connect(ANTHROPIC, via=proxy), server.provider)
+            assert not any(step.done() for step in steps)
+        finally:
+            server.provider = provider
+            provider.script(*["Done."] * len(stuck))
+            (tmp_path / "go").touch()
+        assert [step.result().text for step in steps] == ["Done."] * len(stuck)
 
 
 def gzip_bomb(megabytes):

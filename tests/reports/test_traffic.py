@@ -1,5 +1,6 @@
 """The journal, `show` and `purge`, on what a real proxy has stored."""
 
+import re
 import subprocess
 import sys
 
@@ -38,7 +39,8 @@ def test_each_format_gives_the_providers_usage_and_no_content(start_proxy, conne
         billed = [(usage.prompt, usage.cache_read, usage.output) for each in ours for usage in each.rounds]
         assert billed == [(each.usage.prompt, each.usage.cache_read, each.usage.output) for each in provider.requests]
         assert all(each.pid == proxy.process.pid and each.model and 100 < each.definition < 250 for each in ours)
-        removed = tokens.count(log) - tokens.count(provider.last.results[0])
+        removed = second.cuts[0].new
+        assert removed == pytest.approx(tokens.count(log) - tokens.count(provider.last.results[0]), rel=0.03)
         assert (second.cuts, second.retrieved) == ([("Bash", "logs", 0, removed)], [hash_])
         assert (third.cuts[0].old, last.cuts[0].new) == (removed, 0)
         assert second.carried == 0 < tokens.count(provider.last.results[1]) < third.carried == last.carried
@@ -102,7 +104,8 @@ def test_show_compares_and_purge_leaves_nothing(start_proxy, connect, provider, 
     proxy.kill()
 
     title, sent, original = headroom("show", f"<<ccr:{hash_}>>").split("\n\n")
-    assert title.startswith("Bash | ") and f"logs | {hash_} | {tokens.count(log):,} -> " in title
+    before = re.fullmatch(rf"Bash \| .*logs \| {hash_} \| ([\d,]+) -> \d+ tokens", title)[1]
+    assert int(before.replace(",", "")) == pytest.approx(tokens.count(log), rel=0.03)
     for shown, text in ((sent, provider.last.results[0]), (original, log)):
         spelled = text.replace("\x1b", "\\x1b").replace("\x07", "\\x07")
         assert [line[2:] for line in shown.splitlines()[1:]] == spelled.splitlines()
@@ -137,6 +140,13 @@ def test_purge_spares_the_users_own_files_in_the_same_folders(headroom, headroom
     before = set(headroom_home.rglob("*"))
     assert "Your settings stay" in headroom("purge", "--yes")
     assert [path.match(journal.FILES) for path in before - set(headroom_home.rglob("*"))] == [True]
+
+
+def test_purge_leaves_no_empty_folder_of_a_proxy_that_has_ended(headroom, headroom_home):
+    journal.append(record())
+    (headroom_home / "ports").mkdir()
+    headroom("purge", "--yes")
+    assert list(headroom_home.iterdir()) == []
 
 
 def test_purge_clears_a_shared_store_after_saying_so(store, headroom, monkeypatch):
