@@ -69,8 +69,8 @@ class Results:
                 self._history.entries.append(call)
         if step.compacts:
             self._history.visible_from = len(self._history.entries)
-        if asked := [text for text in step.prompts if text.strip() and not text.lstrip().startswith("<")]:
-            self._history.request = "\n".join(asked)  # clients put their own notes in tags
+        if asked := step.asked:
+            self._history.request = "\n".join(asked)
 
     def _for_program(self, output: Output) -> bool:
         call = output.call

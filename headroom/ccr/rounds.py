@@ -9,7 +9,8 @@ from headroom.ccr import answers
 from headroom.ccr.answers import Answer
 from headroom.ccr.guard import Guard, refusal
 from headroom.jsontext import Json
-from headroom.providers.base import Part, Round, Wire
+from headroom.providers.base import Part, Wire
+from headroom.providers.splice import Round
 
 MAX_ROUNDS = 5
 GAVE_UP = (

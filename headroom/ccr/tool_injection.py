@@ -6,7 +6,8 @@ from typing import Any
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import ANTHROPIC, GEMINI, sdk, wire_named
-from headroom.providers.base import Wire, objects
+from headroom.providers.base import Wire
+from headroom.providers.fields import objects
 from headroom.transforms.compression_summary import MARKER, NOTATION
 
 TOOL_NAME = "headroom_retrieve"

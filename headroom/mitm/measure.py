@@ -9,7 +9,8 @@ from headroom import jsontext, tokens
 from headroom.cache.journal import Billed, Cut, Record, Shortened
 from headroom.ccr.conversation import Conversation
 from headroom.jsontext import Json
-from headroom.providers.base import Usage, Wire, read_steps
+from headroom.providers.base import Wire, read_steps
+from headroom.providers.splice import Usage
 from headroom.proxy.history import Shown
 
 NO_RESULTS = "it holds no tool results"

@@ -12,7 +12,7 @@ from headroom.ccr.conversation import Conversation
 from headroom.ccr.rounds import GAVE_UP, Next
 from headroom.mitm import bodies, splice, workers
 from headroom.providers import GEMINI, sse
-from headroom.providers.base import objects
+from headroom.providers.fields import objects
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from headroom.jsontext import Json
 from headroom.providers.anthropic import Anthropic
-from headroom.providers.base import Wire, field_of, objects
+from headroom.providers.base import Wire
+from headroom.providers.fields import field_of, objects
 from headroom.providers.gemini import Gemini
 from headroom.providers.openai_chat import OpenAIChat
 from headroom.providers.openai_responses import OpenAIResponses

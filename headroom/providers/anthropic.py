@@ -7,20 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import (
-    Output,
-    Part,
-    Screen,
-    Splice,
-    Step,
-    Traits,
-    Usage,
-    Wire,
-    field_of,
-    merge_results,
-    objects,
-    texts,
-)
+from headroom.providers.base import Output, Part, Step, Traits, Wire
+from headroom.providers.fields import field_of, merge_results, objects, texts
+from headroom.providers.splice import Screen, Splice, Usage
 
 _REASONING = ("thinking", "redacted_thinking")
 _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "mcp_toolset", "advisor")

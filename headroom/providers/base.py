@@ -1,14 +1,14 @@
-"""What the four wire formats have in common."""
+"""What the four wire formats have in common in a request."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from headroom import jsontext
 from headroom.jsontext import Json
-from headroom.providers.gate import Gate
-from headroom.providers.sse import Event, data
+
+if TYPE_CHECKING:
+    from headroom.providers.splice import Screen, Splice
 
 
 @dataclass(slots=True)
@@ -73,6 +73,11 @@ class Step:
         self.results.append((call_id, name, outputs))
         self.outputs += outputs
 
+    @property
+    def asked(self) -> list[str]:
+        """What the user wrote. Clients put their own notes in tags."""
+        return [text for text in self.prompts if text.strip() and not text.lstrip().startswith("<")]
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -91,113 +96,6 @@ class Traits:
     def no_hiding(self) -> str:
         """Why the model could not get back what a view leaves out."""
         return self.no_splice or self.no_retrieval or ("" if self.has_tools else "it has no tools")
-
-
-@dataclass(frozen=True)
-class Usage:
-    """The tokens of one round. The three kinds of input do not overlap."""
-
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0  # the part of cache_write that is kept for an hour
-    output: int = 0
-
-
-@dataclass
-class Round:
-    """One reply of the provider, as far as it has arrived."""
-
-    parts: list[Part] = field(default_factory=list)
-    hidden: list[Part] = field(default_factory=list)  # the calls among them that the client was not shown
-    id: str = ""
-    usage: Usage = Usage()
-    finished: bool = False  # its closing event came
-    failed: bool = False  # the client has been passed an error event
-    cut: bool = False  # the model was stopped, by a token limit or a filter
-    paused: bool = False  # the next reply will continue this turn
-
-    @property
-    def shown(self) -> list[Part]:
-        return [part for part in self.parts if not any(part is hidden for hidden in self.hidden)]
-
-    def add(self, part: Part, screen: "Screen") -> bool:
-        """Take in a complete part. Returns whether the client may see it."""
-        self.parts.append(part)
-        hidden = part.kind == "call" and screen.hides(part)
-        self.hidden += [part] if hidden else []
-        return not hidden
-
-
-class Screen(Protocol):
-    """Decides which calls the client may see."""
-
-    @property
-    def tool_name(self) -> str:
-        """The tool that the client did not declare, if there is one."""
-
-    def holds(self, name: str) -> bool:
-        """Whether a call to this tool must be complete before any of it is passed on."""
-
-    def hides(self, call: Part) -> bool: ...
-
-
-class Splice(ABC):
-    """Joins the rounds of one exchange into the single reply that the client gets."""
-
-    def __init__(self, wire: "Wire", screen: Screen) -> None:
-        self._wire, self._screen = wire, screen
-        self._gate: Gate[Any] = Gate()
-        self._earlier: list[Round] = []
-        self._start_round()
-
-    def _start_round(self) -> None:
-        self.round = Round()
-        self._reply: Json = {}
-
-    def next_round(self) -> None:
-        self._earlier.append(self.round)
-        self._gate.next_round()
-        self._start_round()
-
-    @property
-    def hides_anything(self) -> bool:
-        return bool(self._earlier or self.round.hidden)
-
-    def _shown(self) -> list[Part]:
-        return [part for each in [*self._earlier, self.round] for part in each.shown]
-
-    @abstractmethod
-    def feed(self, event: Event) -> Iterable[bytes]:
-        """What the client gets at once. Hidden calls and the closing events are withheld."""
-
-    def end_round(self) -> Iterable[bytes]:
-        """The provider's stream has ended. Returns what the client gets, closing events aside."""
-        return []
-
-    @abstractmethod
-    def close(self) -> Iterable[bytes]:
-        """The closing events, after the last round."""
-
-    def fail(self, status: int, body: bytes) -> bytes:
-        """The event that ends a stream with this error response."""
-        return data({"error": self._error_in(status, body)})
-
-    def _error_in(self, status: int, body: bytes) -> Json:
-        try:
-            error = field_of(jsontext.loads(body), "error")
-        except ValueError:
-            error = None
-        made: Json = self._wire.error(status, f"The provider answered with status {status}.")["error"]
-        return error if isinstance(error, dict) else made
-
-    @abstractmethod
-    def feed_whole(self, reply: Json) -> None:
-        """Take in a round that was not streamed."""
-
-    @abstractmethod
-    def whole(self) -> Json:
-        """The reply to a request that does not stream: the last round itself, if nothing in it must change."""
 
 
 class Wire(Protocol):
@@ -250,7 +148,7 @@ class Wire(Protocol):
         """Where the server holds the history, name the reply that the request follows."""
         return
 
-    def splice(self, screen: Screen) -> Splice: ...
+    def splice(self, screen: "Screen") -> "Splice": ...
 
     def error(self, status: int, message: str) -> Json:
         """The body of an error response."""
@@ -285,33 +183,3 @@ def _take(calls: list[Part], call_id: str, name: str) -> Part | None:
         if call.id == call_id if call.id and call_id else call.name == name:
             return calls.pop(index)
     return None
-
-
-def texts(holder: Json, slot: str, kinds: Sequence[str] = ("text",)) -> Iterator[tuple[Json, str]]:
-    """Where the texts of a content field are: it is a string, or a list of typed parts."""
-    content = holder.get(slot)
-    if isinstance(content, str):
-        yield holder, slot
-    elif isinstance(content, list):
-        for part in objects(content):
-            if part.get("type") in kinds and isinstance(part.get("text"), str):
-                yield part, "text"
-
-
-def objects(value: object) -> list[Json]:
-    """The objects in a field that should be a list of them."""
-    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
-
-
-def field_of(value: object, name: str) -> Any:
-    """A field of what should be an object."""
-    return value.get(name) if isinstance(value, dict) else None
-
-
-def merge_results(entries: list[Json], results: Mapping[int, Json], is_result: Sequence[bool]) -> None:
-    """Insert each result at its call's position among the results that `entries` already holds."""
-    places = [index for index, flag in enumerate(is_result) if flag]
-    end = places[-1] + 1 if places else 0
-    for inserted, (position, result) in enumerate(sorted(results.items())):
-        theirs = position - inserted
-        entries.insert((places[theirs] if theirs < len(places) else end) + inserted, result)

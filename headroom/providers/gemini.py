@@ -8,19 +8,9 @@ from typing import Any
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import (
-    Output,
-    Part,
-    Screen,
-    Splice,
-    Step,
-    Traits,
-    Usage,
-    Wire,
-    field_of,
-    merge_results,
-    objects,
-)
+from headroom.providers.base import Output, Part, Step, Traits, Wire
+from headroom.providers.fields import field_of, merge_results, objects
+from headroom.providers.splice import Screen, Splice, Usage
 
 # What clients put on a call whose signature they do not have.
 _PLACEHOLDERS = ("skip_thought_signature_validator", "context_engineering_is_the_way_to_go")

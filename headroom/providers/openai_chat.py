@@ -6,20 +6,9 @@ from itertools import takewhile
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import (
-    Output,
-    Part,
-    Screen,
-    Splice,
-    Step,
-    Traits,
-    Usage,
-    Wire,
-    field_of,
-    merge_results,
-    objects,
-    texts,
-)
+from headroom.providers.base import Output, Part, Step, Traits, Wire
+from headroom.providers.fields import field_of, merge_results, objects, texts
+from headroom.providers.splice import Screen, Splice, Usage
 
 _CACHE_MARKS = ("cache_control", "copilot_cache_control", "prompt_cache_breakpoint")
 _MOST_TOOLS = 128

@@ -4,20 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import (
-    Output,
-    Part,
-    Screen,
-    Splice,
-    Step,
-    Traits,
-    Wire,
-    field_of,
-    merge_results,
-    objects,
-    texts,
-)
+from headroom.providers.base import Output, Part, Step, Traits, Wire
+from headroom.providers.fields import field_of, merge_results, objects, texts
 from headroom.providers.openai_chat import openai_error, openai_usage
+from headroom.providers.splice import Screen, Splice
 
 # Calls that the client runs and that we can answer in its place, with the field that holds their arguments.
 _CALLS = {

@@ -62,7 +62,7 @@ class Thread:
                 call = self._calls.get(id(output.call)) or ToolCall(output.call_id, output.name, {})
                 for_program = output.for_program or bool(output.call and output.call.for_program)
                 self.entries.append(PastResult(ToolResult(call, output.text, output.is_error), for_program))
-            self.entries += [text for text in step.prompts if text.strip() and not text.lstrip().startswith("<")]
+            self.entries += step.asked
 
 
 class Reading(NamedTuple):

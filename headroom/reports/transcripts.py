@@ -8,7 +8,8 @@ from typing import ClassVar
 from headroom import providers
 from headroom.cache.journal import Billed
 from headroom.jsontext import Json
-from headroom.providers.base import Wire, field_of, objects
+from headroom.providers.base import Wire
+from headroom.providers.fields import field_of, objects
 from headroom.reports.past import PastRequest, PastResult, Thread
 
 

@@ -1,0 +1,36 @@
+"""Reading and editing the JSON of a request, whose fields may have any shape."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from headroom.jsontext import Json
+
+
+def texts(holder: Json, slot: str, kinds: Sequence[str] = ("text",)) -> Iterator[tuple[Json, str]]:
+    """Where the texts of a content field are: it is a string, or a list of typed parts."""
+    content = holder.get(slot)
+    if isinstance(content, str):
+        yield holder, slot
+    elif isinstance(content, list):
+        for part in objects(content):
+            if part.get("type") in kinds and isinstance(part.get("text"), str):
+                yield part, "text"
+
+
+def objects(value: object) -> list[Json]:
+    """The objects in a field that should be a list of them."""
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
+
+
+def field_of(value: object, name: str) -> Any:
+    """A field of what should be an object."""
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def merge_results(entries: list[Json], results: Mapping[int, Json], is_result: Sequence[bool]) -> None:
+    """Insert each result at its call's position among the results that `entries` already holds."""
+    places = [index for index, flag in enumerate(is_result) if flag]
+    end = places[-1] + 1 if places else 0
+    for inserted, (position, result) in enumerate(sorted(results.items())):
+        theirs = position - inserted
+        entries.insert((places[theirs] if theirs < len(places) else end) + inserted, result)
