@@ -45,9 +45,8 @@ class Provider(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.end_headers()
-        self.wfile.write(
-            json.dumps({"role": "assistant", "content": [block], "stop_reason": stop, "usage": usage}).encode()
-        )
+        reply = {"role": "assistant", "content": [block], "stop_reason": stop, "usage": usage}
+        self.wfile.write(json.dumps(reply).encode())
 
     def log_message(self, *_):
         pass
@@ -60,9 +59,8 @@ def last_result(request):
 def ask(port, messages):
     tools = [{"name": "Bash", "input_schema": {"type": "object"}}]
     body = json.dumps({"model": "demo", "max_tokens": 100, "tools": tools, "messages": messages}).encode()
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        f"http://127.0.0.1:{port}/v1/messages", body
-    ) as reply:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://127.0.0.1:{port}/v1/messages", body) as reply:
         return json.load(reply)["content"]
 
 
@@ -70,7 +68,6 @@ def start_proxy(folder, upstream):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [Path(sys.executable).with_name("headroom"), "proxy", "--port", str(port), "--quiet"]
-    command += ["--set", f"confdir={folder}/mitmproxy"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HEADROOM_")}
     proxy = subprocess.Popen(command, env=environment | {"HEADROOM_HOME": folder, "HEADROOM_ANTHROPIC_URL": upstream})
     while proxy.poll() is None:
@@ -90,9 +87,8 @@ def main():
             messages = [{"role": "user", "content": "Ship the orders. What went wrong, and where did my order go?"}]
             call = ask(port, messages)
             result = {"type": "tool_result", "tool_use_id": call[0]["id"], "content": LOG}
-            answer = ask(
-                port, [*messages, {"role": "assistant", "content": call}, {"role": "user", "content": [result]}]
-            )
+            messages += [{"role": "assistant", "content": call}, {"role": "user", "content": [result]}]
+            answer = ask(port, messages)
         finally:
             proxy.terminate()
             proxy.wait()

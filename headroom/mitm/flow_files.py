@@ -12,10 +12,8 @@ from headroom.mitm import bodies
 from headroom.mitm.journal import client_of, model_of
 from headroom.providers import sse
 from headroom.providers.base import Part, Wire
-from headroom.providers.fields import objects
+from headroom.providers.fields import UNREADABLE, objects
 from headroom.providers.splice import Round
-
-UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from headroom.ccr.conversation import Conversation
 from headroom.ccr.rounds import GAVE_UP, Next
 from headroom.mitm import bodies, splice, workers
 from headroom.providers import GEMINI, sse
-from headroom.providers.fields import objects
+from headroom.providers.fields import UNREADABLE, objects
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class Relay:
         for event in events:
             try:
                 out += self.rounds.splice.feed(event)
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
+            except UNREADABLE as error:
                 logger.warning("Headroom met an event of an unknown shape (%s)", type(error).__name__)
                 if not (self.rounds.tool_name and self.rounds.tool_name.encode() in event.raw):
                     out.append(event.raw)
@@ -187,7 +187,7 @@ class Relay:
                 self._emit(self._spliced(sse.Event(sse.data(chunk)) for chunk in objects(reply)))
             else:
                 self.rounds.splice.feed_whole(reply)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except UNREADABLE as error:
             logger.warning("Headroom passes on a reply that it cannot read (%s)", type(error).__name__)
             return False
         return True

@@ -1,9 +1,11 @@
-"""Reading and editing the JSON of a request, whose fields may have any shape."""
+"""Reading and editing the JSON of requests and replies, whose fields may have any shape."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from headroom.jsontext import Json
+
+UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)  # what a shape that we do not know raises
 
 
 def texts(holder: Json, slot: str, kinds: Sequence[str] = ("text",)) -> Iterator[tuple[Json, str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.mitm import measure
+from headroom.providers.fields import UNREADABLE
 from headroom.reports import transcripts
 from headroom.reports.past import PastRequest, Thread
 from headroom.reports.transcripts import Transcript
@@ -17,7 +18,7 @@ DAMAGED_LINES, DAMAGED_FLOWS = "damaged line", "damaged flow"
 UNREADABLE_FILES, REWRITTEN_FLOWS = "unreadable file", "already rewritten flow"
 
 _FLOW_FILE = re.compile(rb"\d{1,12}:\d{1,12}:")
-_BAD_ROW = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+_BAD_ROW = (*UNREADABLE, OverflowError, RecursionError)
 
 
 def usual_folders() -> list[Path]:
