@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from headroom.cache import journal
 from tests.cli.company_network import HEADROOM, CompanyProxy, environment_for
 from tests.rig import (
     ANTHROPIC,
@@ -126,7 +127,8 @@ def test_gateways_are_intercepted_wherever_they_are(environment, provider, serve
         assert wrapped.eval("os.environ['ANTHROPIC_BASE_URL']") == gateways["ANTHROPIC_BASE_URL"]
 
 
-def test_two_first_runs_share_a_ca_and_one_survives_the_kill_of_the_other(environment, provider):
+def test_two_first_runs_share_a_ca_and_one_survives_the_kill_of_the_other(environment, provider, monkeypatch):
+    monkeypatch.setenv("HEADROOM_HOME", environment["HEADROOM_HOME"])
     with Wrapped(environment) as first, Wrapped(environment) as second:
         first.retrieves(provider)
         [proxy] = first.proxies()
@@ -135,6 +137,8 @@ def test_two_first_runs_share_a_ca_and_one_survives_the_kill_of_the_other(enviro
         second.retrieves(provider)
 
         [crashing] = second.proxies()
+        # The journal is written after the reply has gone.
+        eventually(lambda: sum(each.pid == crashing.pid for each in journal.read()) == 2, "its records")
         crashing.kill()
         eventually(
             lambda: [new for new in second.proxies() if new != crashing and new.net_connections()], "a new proxy"
