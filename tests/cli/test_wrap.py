@@ -220,11 +220,14 @@ class Terminal:
 
 INTERACTIVE = """\
 #!{python}
-import os, signal, sys
+import os, select, signal, sys
 interrupts = []
 signal.signal(signal.SIGINT, lambda *_: (interrupts.append(1), os.write(1, b"interrupted\\n")))
 print("arguments", sys.argv[1:], flush=True)
-for line in sys.stdin:
+while True:
+    if not select.select([0], [], [], 0.05)[0]:  # Python runs no handler for a signal that comes just before a read
+        continue
+    line = os.read(0, 999).decode() or sys.exit()
     if line.startswith("suspend"):  # as a program does that reads Ctrl-Z as a key
         os.kill(0 if "group" in line else os.getpid(), getattr(signal, line.split()[-1]))
     if line == "die\\n":
