@@ -7,7 +7,7 @@ text goes through the slower standard library.
 import json
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import msgspec
@@ -67,14 +67,14 @@ def dumps(value: object) -> str:
     return encode(value).decode()
 
 
-def strings(value: object) -> Iterator[str]:
-    """Every text in a value, however deep, in no particular order."""
+def strings(value: object, skipping: Container[str] = ()) -> Iterator[str]:
+    """Every text in a value, however deep, in no particular order. `skipping` names fields to pass over."""
     pending = [value]
     while pending:
         match pending.pop():
             case str() as text:
                 yield text
             case dict() as mapping:
-                pending += mapping.values()
+                pending += [inner for name, inner in mapping.items() if name not in skipping]
             case list() | tuple() as entries:
                 pending += entries

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 import tiktoken
+from cachetools import LRUCache, cached
 
 VOCABULARY = Path(__file__).parent / "data/o200k_base.tiktoken.gz"
 VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
@@ -56,6 +57,12 @@ def estimate(text: str, sample_chars: int = _SAMPLE_CHARS) -> int:
     stride = len(text) // _SAMPLES
     sample = "".join(text[n * stride : n * stride + sample_chars] for n in range(_SAMPLES))
     return _count_once(sample) * len(text) // len(sample)
+
+
+@cached(LRUCache[int, int](20_000), key=hash, lock=threading.Lock())  # by hash, so that no text is kept alive
+def estimate_recurring(text: str) -> int:
+    """`estimate`, for the texts of a history, which come again with every request."""
+    return estimate(text)
 
 
 def before_and_after(original: str, view: str) -> tuple[int, int]:

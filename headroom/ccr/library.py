@@ -3,13 +3,10 @@
 import functools
 import secrets
 import shlex
-import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, overload
-
-from cachetools import LRUCache, cached
 
 from headroom import jsontext, tokens
 from headroom.cache.compression_store import LIBRARY
@@ -43,11 +40,6 @@ def _engine(config: HeadroomConfig, folder: Path) -> Engine:
     return Engine(config, folder)
 
 
-@cached(LRUCache[int, int](20_000), key=hash, lock=threading.Lock())
-def _count(text: str) -> int:
-    return tokens.estimate(text)
-
-
 class Headroom:
     """Thread-safe. Keyword arguments override `config`, which defaults to the user's settings."""
 
@@ -72,7 +64,7 @@ class Headroom:
             raise TypeError(f"compress takes a list of messages or a str, not {type(messages).__name__}")
         given = list(messages)
         items = sdk.plain_messages(given)
-        size = sum(map(_count, jsontext.strings(items)))
+        size = sum(map(tokens.estimate_recurring, jsontext.strings(items)))
         steps = read_steps(wire_of(items), items)
         shown = self._rewrite(steps, self._keys(steps), size)
         pairs = zip(given, sdk.plain_messages(given), items, strict=True)
@@ -82,7 +74,8 @@ class Headroom:
         """Shorten one text. `path` names the file that it is from, and `query` says what matters in it."""
         call = Part("call", {}, name="Bash", arguments={"command": f"cat {shlex.quote(path)}"}) if path else None
         output = Output({"text": text}, "text", "", call=call)
-        size, step = _count(text), Step(from_model=False, items=[], outputs=[output], prompts=[query])
+        size = tokens.estimate_recurring(text)
+        step = Step(from_model=False, items=[], outputs=[output], prompts=[query])
         # A lone text has no history to keep stable, so a new key has it decided afresh.
         shown = self._rewrite([step], [[secrets.token_hex(16)]], size)
         return shown[0].text, _meta(shown, size, None)
@@ -120,7 +113,11 @@ class Headroom:
 def _meta(shown: Sequence[Shown], size: int, model: str | None) -> Meta:
     decisions = [each.decision for each in shown if each.decision.text is not None]
     hashes = [decision.hash for decision in decisions if decision.hash]
-    saved = sum(_count(each.result.text) - _count(each.text) for each in shown if each.decision.text is not None)
+    saved = sum(
+        tokens.estimate_recurring(each.result.text) - tokens.estimate_recurring(each.text)
+        for each in shown
+        if each.decision.text is not None
+    )
     return {
         "ccr_hash": hashes[-1] if hashes else None,
         "ccr_hashes": list(dict.fromkeys(hashes)),

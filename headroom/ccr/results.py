@@ -51,7 +51,7 @@ class Results:
         for position, step in enumerate(steps):
             self._enter(step, calls)
             for output, key in zip(step.outputs, keyed[position], strict=True):
-                call = calls.get(id(output.call)) or _call_of(output)
+                call = calls.get(id(output.call)) or ToolCall.answered_by(output)
                 result = ToolResult(call, output.text, output.is_error)
                 shown = self._form(key, result, position in undecided and not self._for_program(output))
                 if shown.decision.text is not None:
@@ -117,9 +117,3 @@ class Results:
                 return
         self._entries[key] = {}
         ledger.defer({key: {}})
-
-
-def _call_of(output: Output) -> ToolCall:
-    """For a result whose call is held by the server, or is missing."""
-    call = output.call
-    return ToolCall(call.id, call.name, call.input) if call else ToolCall(output.call_id, output.name, {})

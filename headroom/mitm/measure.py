@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 
-from cachetools import LRUCache, cached
-
 from headroom import jsontext, tokens
 from headroom.cache.journal import Billed, Cut, Record, Shortened
 from headroom.ccr.conversation import Conversation
@@ -79,17 +77,12 @@ def fill(record: Record, conversation: Conversation, newest: Sequence[Json]) -> 
     record.cuts = cuts(old, new)
     record.shortened = shortened({each.key: each for each in (*conversation.fresh, *new)}.values())
     if conversation.definition:
-        record.definition = count(jsontext.dumps(conversation.definition))
+        record.definition = tokens.estimate_recurring(jsontext.dumps(conversation.definition))
     restored = conversation.restored
-    record.owed = sum(map(count, _texts(list(filter(_is_in(newest), restored)))))
-    record.carried = sum(map(count, _texts(restored))) - record.owed
+    record.owed = sum(map(tokens.estimate_recurring, _texts(list(filter(_is_in(newest), restored)))))
+    record.carried = sum(map(tokens.estimate_recurring, _texts(restored))) - record.owed
     if not record.cuts:
         record.reason = record.reason or _why_nothing(conversation)
-
-
-@cached(LRUCache(4_096), key=hash)  # by hash, so that no text is kept alive
-def count(text: str) -> int:
-    return tokens.estimate(text)
 
 
 def _why_nothing(conversation: Conversation) -> str:
@@ -106,11 +99,4 @@ def _is_in(items: Sequence[Json]) -> Callable[[Json], bool]:
 
 
 def _texts(value: object) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        if isinstance(value := pending.pop(), str):
-            yield value
-        elif isinstance(value, dict):
-            pending += [inner for name, inner in value.items() if name not in _UNREAD]
-        elif isinstance(value, list):
-            pending += value
+    return jsontext.strings(value, skipping=_UNREAD)

@@ -37,6 +37,7 @@ class Relay:
         self._live = False  # whether the client's reply has begun
         self._received: list[bytes] = []  # of the round under way
         self._sent: list[bytes] = []
+        self._first_reply: object = None  # parsed, where it was not streamed
         self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._last_sent = time.monotonic()
 
@@ -186,6 +187,7 @@ class Relay:
             elif isinstance(reply := jsontext.loads(body), list) and self.conversation.wire is GEMINI:  # a stream
                 self._emit(self._spliced(sse.Event(sse.data(chunk)) for chunk in objects(reply)))
             else:
+                self._first_reply = self._first_reply if self.replays else reply
                 self.rounds.splice.feed_whole(reply)
         except UNREADABLE as error:
             logger.warning("Headroom passes on a reply that it cannot read (%s)", type(error).__name__)
@@ -220,8 +222,8 @@ class Relay:
         elif self._sent or any(joined.close()):
             events = sse.Parser().feed(b"".join([*self._sent, *joined.close()]))
             first.content = jsontext.encode([event.json for event in events])
-        elif self.replays or joined.whole() != jsontext.loads(first.content or b""):
-            first.content = jsontext.encode(joined.whole())
+        elif (whole := joined.whole()) != self._first_reply or self.replays:
+            first.content = jsontext.encode(whole)
 
     def _error(self, status: int, message: str) -> http.Response:
         return bodies.error_response(self.conversation.wire, status, message)

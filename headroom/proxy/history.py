@@ -4,9 +4,10 @@ import functools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from headroom.cache.keys import digest
+from headroom.providers.base import Output
 
 
 @dataclass
@@ -14,6 +15,12 @@ class ToolCall:
     id: str
     name: str
     input: Mapping[str, Any]  # the text of a free-form call stands under "input"
+
+    @classmethod
+    def answered_by(cls, output: Output) -> Self:
+        """Where the request lacks the call, only its id and perhaps its name are known."""
+        call = output.call
+        return cls(call.id, call.name, call.input) if call else cls(output.call_id, output.name, {})
 
     @functools.cached_property
     def key(self) -> str:

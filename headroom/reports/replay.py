@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from headroom import jsontext
+from headroom import jsontext, tokens
 from headroom.cache.journal import Billed, Record, Shortened
 from headroom.ccr.tool_injection import definition
 from headroom.config import HeadroomConfig, Profile
@@ -124,7 +124,7 @@ class Replay:
             host=request.host,
             model=request.model,
             rounds=[reading.usage],
-            definition=measure.count(jsontext.dumps(definition(request.wire))) if has_tool else 0,
+            definition=tokens.estimate_recurring(jsontext.dumps(definition(request.wire))) if has_tool else 0,
             newest=reading.newest,
         )
         for trial in self.trials.values():

@@ -2,7 +2,6 @@
 
 import re
 
-HASH = re.compile(r"[0-9a-f]{16}")
 MARKER = re.compile(r"<<ccr:([0-9a-f]{16})>>")
 MARK = re.compile(r"<<[^<>\n]{2,600}>>")
 # Narrower than MARK: what it matches is unlikely to be anyone else's text.

@@ -65,9 +65,7 @@ def apply_to_messages(
     copied = [copy.deepcopy(message) for message in messages]
     frozen = [output for _, output in _outputs_of(copied[: max(0, frozen_count)], like=copied)]
     for index, (request, output) in enumerate(_outputs_of(copied, like=copied)):
-        call = ToolCall(output.call_id, output.name, {})
-        if output.call:
-            call = ToolCall(output.call_id, output.call.name, output.call.input)
+        call = ToolCall.answered_by(output)
         if index < len(frozen):
             run.disclosed |= run.chain.disclosure_keys(call)
         elif not output.for_program:

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from headroom.transforms.base import Compressor, Context, View
+from headroom.transforms.lines import shapes
 
-_GUTTER = re.compile(r"^ *\d+(?:\t|→|\| |: )", re.MULTILINE)
+_GUTTER = re.compile(f"^{shapes.GUTTER.pattern}", re.MULTILINE)
 _FROM_THE_TOP = re.compile(r"[ 0]*1(\t|→|\| |: )[^\n]*\n[ 0]*2\1")
 _MOST_CHARS = 2_000_000  # more than any read tool returns
 
