@@ -6,9 +6,10 @@ from bench import scaling
 from bench.samples import KINDS, numbered, sample
 from bench.sessions import REQUEST
 from headroom.config import HeadroomConfig
-from headroom.proxy.history import History, Shown, ToolCall, ToolResult
+from headroom.proxy.history import History, Shown, ToolResult
 from headroom.proxy.interceptors.astgrep import AstGrepReadOutline
 from headroom.proxy.pipeline import Pipeline
+from headroom.text.clients import ToolCall
 from headroom.transforms.base import Context
 from headroom.transforms.content_router import COMPRESSORS
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headroom.cache.keys import digest, hash_of
 from headroom.cache.tables import Table, originals_table
 from headroom.config import HeadroomConfig, home
+from headroom.keys import digest, hash_of
 
 if TYPE_CHECKING:
     from headroom.cache.search import Fragment

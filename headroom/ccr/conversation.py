@@ -1,6 +1,5 @@
 """One request, made to continue what the provider saw last."""
 
-from headroom.cache.keys import digest
 from headroom.ccr.answers import GoneError
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.guard import Guard
@@ -12,6 +11,7 @@ from headroom.ccr.results import Results
 from headroom.ccr.rounds import Next, Rounds, Turn
 from headroom.ccr.tool_injection import TOOL_NAME, definition
 from headroom.jsontext import Json, strings
+from headroom.keys import digest
 from headroom.providers.base import Step, Wire, read_steps
 from headroom.proxy.history import History, Shown
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from cachetools import TTLCache
 
 from headroom.cache.compression_store import LIBRARY, CompressionStore, proxy_owner
-from headroom.cache.keys import digest
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import StoreError, ledger_table, originals_table
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
+from headroom.keys import digest
 from headroom.proxy.history import Shown
 from headroom.proxy.pipeline import Pipeline
 

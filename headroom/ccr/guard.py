@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from headroom.jsontext import strings
 from headroom.providers.base import Part
-from headroom.proxy.clients import only_reads
+from headroom.text.clients import only_reads
 from headroom.transforms.compression_summary import MARK, OWN_MARK, SHORT_FOLDERS
 
 _SHORT_PATH = re.compile(rf"({'|'.join(SHORT_FOLDERS)})[\w.@+~-]{{0,120}}")

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from headroom.cache.keys import digest
+from headroom.keys import digest
 from headroom.providers.base import Output, Part, Step
 
 _MIXED_RUN = re.compile(r"(?=[A-Za-z0-9]{12})[A-Za-z]{0,24}+[0-9]{1,24}+[A-Za-z]")

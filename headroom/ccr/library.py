@@ -10,13 +10,13 @@ from typing import Any, TypedDict, overload
 
 from headroom import jsontext, tokens
 from headroom.cache.compression_store import LIBRARY
-from headroom.cache.keys import digest
 from headroom.ccr import retrieval
 from headroom.ccr.answers import hash_in
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.identity import Keys
 from headroom.ccr.results import Results
 from headroom.config import HeadroomConfig, home
+from headroom.keys import digest
 from headroom.providers import sdk, wire_of
 from headroom.providers.base import Output, Part, Step, read_steps
 from headroom.proxy.history import History, Shown

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headroom import jsontext
-from headroom.cache.keys import digest
 from headroom.cache.ledger import Ledger
 from headroom.ccr.identity import Keys
 from headroom.ccr.replies import Reply
 from headroom.ccr.rounds import Rounds
 from headroom.jsontext import Json
+from headroom.keys import digest
 from headroom.providers.base import Step
 
 

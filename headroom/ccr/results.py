@@ -6,12 +6,13 @@ from collections.abc import Collection, Container, Sequence
 
 import msgspec
 
-from headroom.cache.keys import digest
 from headroom.cache.tables import StoreError
 from headroom.ccr.engine import Caller, Engine
 from headroom.jsontext import Json
+from headroom.keys import digest
 from headroom.providers.base import Output, Step
-from headroom.proxy.history import Decision, History, Shown, ToolCall, ToolResult
+from headroom.proxy.history import Decision, History, Shown, ToolResult, call_answered_by
+from headroom.text.clients import ToolCall
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class Results:
         for position, step in enumerate(steps):
             self._enter(step, calls)
             for output, key in zip(step.outputs, keyed[position], strict=True):
-                call = calls.get(id(output.call)) or ToolCall.answered_by(output)
+                call = calls.get(id(output.call)) or call_answered_by(output)
                 result = ToolResult(call, output.text, output.is_error)
                 shown = self._form(key, result, position in undecided and not self._for_program(output))
                 if shown.decision.text is not None:

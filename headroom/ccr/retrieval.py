@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from headroom import tokens
 from headroom.cache.search import Findings, Fragment, find, line_range
-from headroom.proxy import envelopes, gutter
+from headroom.text import envelopes, gutter
 from headroom.transforms.compression_summary import note
 
 PAGE_TOKENS = 100_000

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import click
 
 from headroom.ccr.library import Headroom
-from headroom.cli.output import write_text
+from headroom.reports.output import write_text
 
 
 @click.command("compress")

@@ -20,10 +20,11 @@ import click
 
 from headroom.cache import journal
 from headroom.cache.tables import ledger_table, originals_table, store_folder
-from headroom.cli import proxy, selftest
-from headroom.cli.agents import AGENTS
-from headroom.cli.wiring import claim, leave_outer_wrap
+from headroom.cli import proxy
 from headroom.config import HeadroomConfig, home, user_file
+from headroom.launch import selftest
+from headroom.launch.agents import AGENTS
+from headroom.launch.wiring import claim, leave_outer_wrap
 from headroom.mitm import trust
 from headroom.mitm.company import Company, address_of
 from headroom.printable import printable

@@ -8,7 +8,7 @@ import sys
 import click
 
 from headroom.cache.tables import make_private
-from headroom.cli.wiring import claim, leave_outer_wrap
+from headroom.launch.wiring import claim, leave_outer_wrap
 
 PORT = 8787
 

@@ -8,10 +8,9 @@ import click
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
-from headroom.cli import reporting
 from headroom.config import HeadroomConfig
 from headroom.printable import one_line
-from headroom.reports import files, page, tables, words
+from headroom.reports import files, page, reporting, tables, words
 from headroom.reports.replay import Replay, throwaway_home
 from headroom.reports.savings import verdict
 from headroom.reports.terminal import Terminal

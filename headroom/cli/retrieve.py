@@ -5,7 +5,7 @@ import click
 from headroom.cache.compression_store import UnknownHashError
 from headroom.ccr.library import Headroom
 from headroom.ccr.retrieval import BadRequest
-from headroom.cli.output import write_text
+from headroom.reports.output import write_text
 
 
 @click.command("retrieve")

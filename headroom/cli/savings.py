@@ -7,10 +7,9 @@ import click
 
 from headroom.cache import journal
 from headroom.cache.tables import StoreError
-from headroom.cli import reporting
+from headroom.ccr.comparison import Archive, Comparison
 from headroom.config import HeadroomConfig
-from headroom.mitm.comparison import Archive, Comparison
-from headroom.reports import page, tables
+from headroom.reports import page, reporting, tables
 from headroom.reports.savings import BY_REQUEST, BY_RESULT, Savings, verdict
 from headroom.reports.terminal import Terminal
 

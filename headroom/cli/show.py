@@ -3,8 +3,8 @@
 import click
 
 from headroom.ccr.answers import hash_in
+from headroom.ccr.comparison import Archive
 from headroom.config import HeadroomConfig
-from headroom.mitm.comparison import Archive
 
 _STYLES = {"+": "green", "-": "red"}
 

@@ -11,11 +11,11 @@ from typing import NoReturn
 
 import click
 
-from headroom.cli import consent
-from headroom.cli.agents import AGENTS, Agent
-from headroom.cli.sidecar import Sidecar
-from headroom.cli.wiring import Wiring, leave_outer_wrap
 from headroom.config import HeadroomConfig, home
+from headroom.launch import consent
+from headroom.launch.agents import AGENTS, Agent
+from headroom.launch.sidecar import Sidecar
+from headroom.launch.wiring import Wiring, leave_outer_wrap
 from headroom.printable import printable
 
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # a shell's exit codes
@@ -33,7 +33,7 @@ def command(words: tuple[str, ...]) -> None:
         raise click.UsageError(f"Name the agent to run: {', '.join(AGENTS)}, or -- and any command.")
     if sys.platform == "win32":
         raise click.ClickException("wrap needs Linux, macOS or WSL. Use `headroom proxy` here.")
-    from headroom.cli import foreground
+    from headroom.launch import foreground
 
     program = words[0]
     agent = AGENTS.get(Path(program).name)

@@ -6,7 +6,7 @@ from mitmproxy import connection
 from mitmproxy.proxy import mode_specs
 
 from headroom.config import HeadroomConfig
-from headroom.mitm.hosts import is_loopback
+from headroom.providers.hosts import is_loopback
 
 logger = logging.getLogger(__name__)
 

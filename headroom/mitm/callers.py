@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from mitmproxy import http
 
 from headroom.cache.compression_store import proxy_owner
-from headroom.cache.keys import digest
 from headroom.ccr.engine import Caller
 from headroom.config import HeadroomConfig
+from headroom.keys import digest
 
 OPT_OUT_HEADER = "x-headroom"
 SUBSCRIPTIONS_SWITCH = "set HEADROOM_SUBSCRIPTIONS=1 if your vendor's terms allow it"

@@ -18,7 +18,7 @@ from mitmproxy.net.http import url
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from headroom.mitm.company import Company, address_of, port_of
-from headroom.mitm.hosts import is_loopback
+from headroom.providers.hosts import is_loopback
 
 logger = logging.getLogger(__name__)
 

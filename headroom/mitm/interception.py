@@ -6,7 +6,7 @@ from mitmproxy.proxy.layers.http import HttpStream
 
 from headroom.config import HeadroomConfig
 from headroom.mitm.base_url import BaseUrl
-from headroom.mitm.hosts import Hosts, is_loopback
+from headroom.providers.hosts import Hosts, is_loopback
 
 
 class Interception:

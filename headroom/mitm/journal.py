@@ -13,9 +13,9 @@ from mitmproxy import http
 from headroom import providers
 from headroom.cache import journal
 from headroom.cache.journal import Record
+from headroom.ccr import measure
 from headroom.ccr.conversation import Conversation
 from headroom.jsontext import Json
-from headroom.mitm import measure
 from headroom.mitm.relay import Relay
 from headroom.proxy.interceptors.base import interceptor_failure_counts
 

@@ -5,8 +5,8 @@ from typing import Any
 from mitmproxy import ctx, http
 
 from headroom import jsontext
+from headroom.ccr import measure
 from headroom.ccr.conversation import Conversation
-from headroom.mitm import measure
 from headroom.mitm.relay import Relay
 
 MARK = ":scissors:"

@@ -7,10 +7,11 @@ from mitmproxy import addonmanager, contentviews, http
 
 from headroom import jsontext, providers
 from headroom.cache.tables import StoreError
+from headroom.ccr import measure
+from headroom.ccr.comparison import Archive, Comparison
 from headroom.config import ConfigError
 from headroom.jsontext import Json
-from headroom.mitm import bodies, flow_files, measure, options
-from headroom.mitm.comparison import Archive, Comparison
+from headroom.mitm import bodies, flow_files, options
 from headroom.mitm.marks import RESULTS, TEXTS, flow_list
 from headroom.mitm.relay import PARENT
 from headroom.printable import one_line, printable

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 
 from headroom import tokens
-from headroom.cache.keys import hash_of
-from headroom.proxy.envelopes import Envelope
+from headroom.keys import hash_of
+from headroom.proxy.chain import Rewrite
 from headroom.proxy.history import Decision
-from headroom.proxy.interceptors.chain import Rewrite
 from headroom.proxy.references import Reference
+from headroom.text.envelopes import Envelope
 from headroom.transforms.compression_summary import marked
 
 _LEAST_SAVING = 8  # tokens, after the marker is paid for

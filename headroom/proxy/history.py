@@ -1,31 +1,15 @@
 """What the pipeline knows of a conversation, whatever its wire format."""
 
-import functools
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
 
-from headroom.cache.keys import digest
 from headroom.providers.base import Output
+from headroom.text.clients import ToolCall
 
 
-@dataclass
-class ToolCall:
-    id: str
-    name: str
-    input: Mapping[str, Any]  # the text of a free-form call stands under "input"
-
-    @classmethod
-    def answered_by(cls, output: Output) -> Self:
-        """Where the request lacks the call, only its id and perhaps its name are known."""
-        call = output.call
-        return cls(call.id, call.name, call.input) if call else cls(output.call_id, output.name, {})
-
-    @functools.cached_property
-    def key(self) -> str:
-        """Changes when the client changes the arguments."""
-        return f"{self.id} {digest(json.dumps(self.input, sort_keys=True, default=str))}"
+def call_answered_by(output: Output) -> ToolCall:
+    """Where the request lacks the call, only its id and perhaps its name are known."""
+    call = output.call
+    return ToolCall(call.id, call.name, call.input) if call else ToolCall(output.call_id, output.name, {})
 
 
 @dataclass(slots=True)

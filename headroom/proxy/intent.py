@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from headroom.proxy import clients, envelopes
-from headroom.proxy.clients import Action
-from headroom.proxy.history import History, Shown, ToolCall, ToolResult
-from headroom.proxy.sources import file_name
+from headroom.proxy.history import History, Shown, ToolResult
+from headroom.proxy.references.sources import file_name
+from headroom.text import clients, envelopes
+from headroom.text.clients import Action, ToolCall
 
 _RECENT = 30  # results
 _EDIT_FAILURE = re.compile(r"(?i)(?<![\w/.-])(?:failed|error:|not found|could not|no match|no replacement|invalid)\b")

@@ -2,9 +2,9 @@
 
 from itertools import groupby
 
-from headroom.proxy import gutter, sources
-from headroom.proxy.clients import Action
-from headroom.transforms import shell
+from headroom.proxy.references import sources
+from headroom.text import gutter, shell
+from headroom.text.clients import Action
 
 _FEWEST_LINES = 3
 

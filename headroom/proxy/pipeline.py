@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from headroom import tokens
-from headroom.cache.toin import Toin
 from headroom.config import HeadroomConfig
-from headroom.proxy import clients, echo, envelopes, intent, known_hits, limits, numbering, references, rows, sources
-from headroom.proxy.clients import Action
+from headroom.proxy import intent, limits, numbering, references, rows
+from headroom.proxy.chain import Chain, Job
 from headroom.proxy.draft import Draft
-from headroom.proxy.envelopes import Envelope
-from headroom.proxy.history import Decision, History, Shown, ToolCall, ToolResult
-from headroom.proxy.interceptors.chain import Chain, Job
-from headroom.proxy.interceptors.registry import guarded
-from headroom.transforms import shell
+from headroom.proxy.history import Decision, History, Shown, ToolResult
+from headroom.proxy.references import echo, known_hits, sources
+from headroom.proxy.registry import guarded
+from headroom.proxy.toin import Toin
+from headroom.text import clients, envelopes, shell
+from headroom.text.clients import Action, ToolCall
+from headroom.text.envelopes import Envelope
 from headroom.transforms.base import Context
 from headroom.transforms.compression_summary import OWN_MARK, is_marked, numbering_legend
 from headroom.transforms.lines.folders import Folders

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from headroom.proxy import gutter
+from headroom.text import gutter
 from headroom.transforms.compression_summary import LINE_NUMBER
 
 _SIGNS = {"+": ord("+"), "-": ord("-"), " ": ord(" ")}

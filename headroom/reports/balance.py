@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from headroom.cache.journal import Record
-from headroom.reports.prices import Rates
+from headroom.providers.prices import Rates
 
 DEFINITION, ROUNDS, CARRIED, MISSES = COSTS = ("tool_definition", "hidden_rounds", "rounds_read_again", "cache_misses")
 

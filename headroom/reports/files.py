@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from headroom.ccr import measure
 from headroom.ccr.tool_injection import TOOL_NAME
-from headroom.mitm import measure
 from headroom.providers.fields import UNREADABLE
 from headroom.reports import transcripts
 from headroom.reports.past import PastRequest, Thread

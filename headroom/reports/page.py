@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jinja2
 
 from headroom.cache.journal import Shortened
-from headroom.mitm.comparison import Comparison, Run
+from headroom.ccr.comparison import Comparison, Run
 from headroom.printable import printable
 from headroom.reports import tables, words
 from headroom.reports.chart import chart_of

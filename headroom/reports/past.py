@@ -8,7 +8,8 @@ from headroom import tokens
 from headroom.cache.journal import Billed
 from headroom.jsontext import Json
 from headroom.providers.base import Part, Traits, Wire, read_steps
-from headroom.proxy.history import ToolCall, ToolResult
+from headroom.proxy.history import ToolResult
+from headroom.text.clients import ToolCall
 
 
 @dataclass

@@ -13,16 +13,17 @@ from typing import get_args
 
 from headroom import jsontext, tokens
 from headroom.cache.journal import Billed, Record, Shortened
+from headroom.ccr import measure
+from headroom.ccr.comparison import Comparison
 from headroom.ccr.tool_injection import definition
 from headroom.config import HeadroomConfig, Profile
-from headroom.mitm import measure
-from headroom.mitm.comparison import Comparison
-from headroom.proxy.history import Decision, History, Shown, ToolCall
+from headroom.proxy.history import Decision, History, Shown
 from headroom.proxy.interceptors.base import interceptor_failure_counts
 from headroom.proxy.pipeline import Pipeline
 from headroom.reports import files, page, words
 from headroom.reports.past import Key, Meter, PastRequest, Reading
 from headroom.reports.savings import Savings
+from headroom.text.clients import ToolCall
 
 
 @contextlib.contextmanager

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from headroom.cache.journal import Cut, Record, Shortened
 from headroom.printable import one_line
-from headroom.reports import prices, words
+from headroom.providers import prices
+from headroom.reports import words
 from headroom.reports.balance import COSTS, Balance, balance
 
 UNKNOWN = "unknown"

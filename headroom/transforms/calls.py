@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from headroom.transforms import shell, tools
+from headroom.text import shell, tools
 from headroom.transforms.base import Context
 
 _RAW_URL = re.compile(r"""https?://(?:raw\.|[^\s'"]*/raw/)[^\s'"?]+""")

@@ -6,7 +6,8 @@ Above all it chooses none for what the model may edit or must obey: source, conf
 import re
 from collections.abc import Callable, Sequence
 
-from headroom.transforms import calls, shell
+from headroom.text import shell
+from headroom.transforms import calls
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.blobs import Blobs
 from headroom.transforms.code_compressor import CodeCompressor

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from headroom.cache.ranking import rank
 from headroom.cache.search import line_range
+from headroom.cache.search.ranking import rank
 from headroom.transforms import prose_model
 from headroom.transforms.base import Context, View
 from headroom.transforms.compression_summary import gap

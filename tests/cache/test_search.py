@@ -5,8 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from headroom import tokens
-from headroom.cache.passages import Passages
 from headroom.cache.search import find, search
+from headroom.cache.search.passages import Passages
 
 ROUTINE = [f"10:{n // 60:02}:{n % 60:02} worker {n % 7} handled job {1000 + n}" for n in range(600)]
 CRATES = [{"id": f"C-{n}", "owner": {"city": "Oslo" if n % 2 else "Lima"}, "kilos": 7000 + n} for n in range(300)]

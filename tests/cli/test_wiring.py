@@ -10,13 +10,13 @@ import certifi
 import pytest
 import trustme
 
-from headroom.cli import consent
-from headroom.cli.agents import AGENTS
-from headroom.cli.wiring import Wiring, claim
 from headroom.config import HeadroomConfig, user_file
+from headroom.launch import consent
+from headroom.launch.agents import AGENTS
+from headroom.launch.wiring import Wiring, claim
 from headroom.mitm import trust
 from headroom.mitm.company import Company, address_of
-from headroom.mitm.hosts import Hosts
+from headroom.providers.hosts import Hosts
 
 
 @pytest.mark.parametrize(

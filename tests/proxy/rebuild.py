@@ -3,9 +3,12 @@
 import re
 
 from headroom.config import HeadroomConfig
-from headroom.proxy import clients, envelopes, rows, sources
-from headroom.proxy.history import History, Shown, ToolCall, ToolResult
+from headroom.proxy import rows
+from headroom.proxy.history import History, Shown, ToolResult
 from headroom.proxy.pipeline import Pipeline
+from headroom.proxy.references import sources
+from headroom.text import clients, envelopes
+from headroom.text.clients import ToolCall
 from headroom.transforms.lines import folders
 
 _MARKER = re.compile(r"\n?<<ccr:\w+>>$")

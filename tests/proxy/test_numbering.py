@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom.proxy import gutter
+from headroom.text import gutter
 from tests.proxy.rebuild import Conversation, content, numbered, rebuilt, source_code
 
 GUTTERS = [

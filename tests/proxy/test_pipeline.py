@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headroom import tokens
-from headroom.cache.keys import hash_of
 from headroom.config import ConfigError, HeadroomConfig
+from headroom.keys import hash_of
 from headroom.proxy import limits
-from headroom.proxy.history import History, ToolCall, ToolResult
+from headroom.proxy.history import History, ToolResult
 from headroom.proxy.interceptors import interceptor_failure_counts
 from headroom.proxy.pipeline import Pipeline
+from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import MARKER, NOTATION, OWN_MARK
 from tests.proxy.rebuild import Conversation, numbered, source_code
 from tests.rig.samples import RARE_LINE, job_log

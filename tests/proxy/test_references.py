@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom.proxy.sources import MOST_HOPS
+from headroom.proxy.references.sources import MOST_HOPS
 from tests.proxy.rebuild import Conversation, content, rebuilt, source_code
 
 CODE = source_code(120)

@@ -4,8 +4,8 @@ import posixpath
 from typing import Any
 
 from headroom.config import HeadroomConfig
-from headroom.proxy import clients, envelopes, gutter
-from headroom.proxy.history import ToolCall
+from headroom.text import clients, envelopes, gutter
+from headroom.text.clients import ToolCall
 from headroom.transforms import code_languages
 from headroom.transforms.base import Context
 from headroom.transforms.code_compressor import omissions, with_gaps

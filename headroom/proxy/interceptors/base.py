@@ -11,16 +11,18 @@ from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.providers import wire_of
 from headroom.providers.base import Output, read_steps
-from headroom.proxy import clients, envelopes, limits
-from headroom.proxy.history import ToolCall
-from headroom.proxy.interceptors.chain import Chain, Job, Rewrite
-from headroom.proxy.interceptors.registry import (
+from headroom.proxy import limits
+from headroom.proxy.chain import Chain, Job, Rewrite
+from headroom.proxy.history import call_answered_by
+from headroom.proxy.registry import (
     INTERCEPTORS,
     ToolResultInterceptor,
     interceptor_failure_counts,
     register,
     reset_interceptor_failure_counts,
 )
+from headroom.text import clients, envelopes
+from headroom.text.clients import ToolCall
 from headroom.tokens import Tokenizer
 from headroom.transforms.compression_summary import is_marked, marked
 
@@ -65,7 +67,7 @@ def apply_to_messages(
     copied = [copy.deepcopy(message) for message in messages]
     frozen = [output for _, output in _outputs_of(copied[: max(0, frozen_count)], like=copied)]
     for index, (request, output) in enumerate(_outputs_of(copied, like=copied)):
-        call = ToolCall.answered_by(output)
+        call = call_answered_by(output)
         if index < len(frozen):
             run.disclosed |= run.chain.disclosure_keys(call)
         elif not output.for_program:

@@ -1,7 +1,7 @@
 import pytest
 
 from headroom.config import ConfigError
-from headroom.proxy.interceptors import loading
+from headroom.proxy import loading
 from headroom.proxy.interceptors.base import INTERCEPTORS
 from tests.proxy.rebuild import Conversation
 

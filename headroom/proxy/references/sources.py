@@ -12,10 +12,11 @@ from pathlib import PureWindowsPath
 
 from cachetools import LRUCache
 
-from headroom.proxy import clients, envelopes, rows
-from headroom.proxy.history import History, Shown, ToolCall
+from headroom.proxy import rows
+from headroom.proxy.history import History, Shown
 from headroom.proxy.rows import Rows
-from headroom.transforms import shell
+from headroom.text import clients, envelopes, shell
+from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import MARK
 from headroom.transforms.lines import folders
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from headroom import tokens
 from headroom.proxy.references import Reference
-from headroom.proxy.sources import Text, Visible
+from headroom.proxy.references.sources import Text, Visible
 from headroom.transforms.compression_summary import reference
 
 _FEWEST_HITS, _MOST_HITS = 2, 60

@@ -3,8 +3,9 @@
 import re
 from itertools import islice
 
-from headroom.proxy import clients
-from headroom.proxy.history import History, ToolCall
+from headroom.proxy.history import History
+from headroom.text import clients
+from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import reference
 
 _ECHO = re.compile(r"Command: (?:\S+ -l?c )?(.{60,})\n(?=Chunk ID: |Directory: )", re.DOTALL)

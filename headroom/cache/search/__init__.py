@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from headroom import tokens
-from headroom.cache.passages import Passage, Passages, Span
-from headroom.cache.ranking import Hit, rank
+from headroom.cache.search.passages import Passage, Passages, Span
+from headroom.cache.search.ranking import Hit, rank
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _LINE_END = re.compile(r",?\r?(?:\n|\Z)")

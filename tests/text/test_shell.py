@@ -1,6 +1,6 @@
 import pytest
 
-from headroom.transforms.shell import parse
+from headroom.text.shell import parse
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import pytest
 
-from headroom.proxy.clients import describe, describe_each, only_reads
-from headroom.proxy.history import ToolCall
+from headroom.text.clients import ToolCall, describe, describe_each, only_reads
 
 
 def action(name, **arguments):

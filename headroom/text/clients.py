@@ -1,14 +1,15 @@
 """What a call does, so that the pipeline sees the same thing from every client."""
 
+import functools
 import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from headroom.proxy.history import ToolCall
-from headroom.transforms import shell
-from headroom.transforms.tools import CAT_N, GREP_N, GUTTERS, Role, path_in, role_of
+from headroom.keys import digest
+from headroom.text import shell
+from headroom.text.tools import CAT_N, GREP_N, GUTTERS, Role, path_in, role_of
 
 ESCAPED_PATCH = "*** Begin Patch\\n"  # as it starts in a string of a script
 
@@ -18,6 +19,18 @@ _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*
 _SCRIPT_COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*({_LITERAL.pattern})""")
 _LONGEST_SCRIPT = 20_000
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update) File: ([^\n\\]+)")
+
+
+@dataclass
+class ToolCall:
+    id: str
+    name: str
+    input: Mapping[str, Any]  # the text of a free-form call stands under "input"
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Changes when the client changes the arguments."""
+        return f"{self.id} {digest(json.dumps(self.input, sort_keys=True, default=str))}"
 
 
 @dataclass(frozen=True, slots=True)

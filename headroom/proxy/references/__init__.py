@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import accumulate, compress, count
 
 from headroom import tokens
-from headroom.proxy import sources
+from headroom.proxy.references import sources
+from headroom.proxy.references.sources import Source, Visible
 from headroom.proxy.rows import Rows
-from headroom.proxy.sources import Source, Visible
 from headroom.transforms.compression_summary import BUT_TIMINGS, THERE, TWIN, line_range, reference
 
 NAME = "references"

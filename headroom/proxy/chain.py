@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from headroom.config import ConfigError, HeadroomConfig, nearest
-from headroom.proxy import mixed, numbering, references
-from headroom.proxy.clients import Action
-from headroom.proxy.history import ToolCall
-from headroom.proxy.interceptors import loading
-from headroom.proxy.interceptors.registry import INTERCEPTORS, ToolResultInterceptor, guarded
-from headroom.transforms import shell, tools
+from headroom.proxy import loading, mixed, numbering, references
+from headroom.proxy.registry import INTERCEPTORS, ToolResultInterceptor, guarded
+from headroom.text import shell, tools
+from headroom.text.clients import Action, ToolCall
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
 from headroom.transforms.lines.folders import Folders

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from headroom.config import ConfigError
-from headroom.proxy.interceptors.registry import register
+from headroom.proxy.registry import register
 
 ENTRY_POINT_GROUP = "headroom.interceptors"
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import SplitResult
 
-from headroom.cli import agents
-from headroom.cli.sidecar import free_ports
 from headroom.config import HeadroomConfig, home
+from headroom.launch import agents
+from headroom.launch.sidecar import free_ports
 from headroom.mitm import trust
 from headroom.mitm.company import Company, address_of, port_of
-from headroom.mitm.hosts import is_loopback
+from headroom.providers.hosts import is_loopback
 
 _UNDO = "_HEADROOM_WRAPPED"  # each variable that a wrap set, with its value then and before
 _SIGNED = re.compile("_(BEDROCK|AWS)_")  # a signature covers the host name

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom.proxy.envelopes import unwrap, unwrap_each
+from headroom.text.envelopes import unwrap, unwrap_each
 
 BODY = 'first "line"\n\tsecond line'
 CODEX = "Chunk ID: 0a1b2c\nWall time: 0.5 seconds\nProcess exited with code {}\nOriginal token count: 9\nOutput:\n"

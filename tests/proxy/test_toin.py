@@ -1,9 +1,9 @@
 import json
 
 from headroom import tokens
-from headroom.cache import toin
 from headroom.cache.tables import StoreError
-from headroom.cache.toin import Toin
+from headroom.proxy import toin
+from headroom.proxy.toin import Toin
 from tests.proxy.rebuild import Conversation
 from tests.rig.samples import job_log
 

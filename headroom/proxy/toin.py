@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass, field
 
 from cachetools import LRUCache
 
-from headroom.cache.keys import digest
 from headroom.cache.tables import StoreError, local_table
+from headroom.keys import digest
 
 logger = logging.getLogger(__name__)
 

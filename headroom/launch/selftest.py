@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from headroom.cli.sidecar import Sidecar, free_ports
+from headroom.launch.sidecar import Sidecar, free_ports
 from headroom.mitm import trust
 
 _PATIENCE_S = 30

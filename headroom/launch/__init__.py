@@ -1,0 +1,1 @@
+"""Starting proxies and agents."""
