@@ -24,6 +24,8 @@ class Rewrite:
     omits: bool
     built_in: bool = True
     disclosed: str = ""  # the progressive disclosure key that has now fired
+    keeps_lines: bool = False
+    in_place: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +41,7 @@ class Job:
     disclosed: Collection[str]  # the progressive disclosure keys that have fired
     keep_fields: Callable[[], frozenset[str]] = frozenset  # asked only where something may be cut
     may_hide: bool = True
+    earlier: str = ""  # the body that the same call gave the time before
 
 
 class Chain:
@@ -93,12 +96,21 @@ class Chain:
             command=job.action.command,
             path=job.action.path or job.action.searched,
             request=job.request,
+            earlier=job.earlier,
             is_error=job.is_error,
             keep_fields=job.keep_fields() if may_omit else frozenset(),
             profile=self._config.profile,
             may_omit=may_omit,
         )
         return done + self._compress(done[-1].text if done else job.body, job.action, context)
+
+    def finish(self, job: Job, view: str, done: Iterable[Rewrite]) -> list[Rewrite]:
+        """The rewrites that follow references and line numbers. `done` is what `run` gave for this job."""
+        action = job.action
+        if action.role not in ("shell", "search") or not all(rewrite.keeps_lines for rewrite in done):
+            return []
+        context = Context(tool_name=job.call.name, command=action.command, path=action.path or action.searched)
+        return self._apply([Folders()], view, context)
 
     def _intercept(self, interceptor: ToolResultInterceptor, text: str, job: Job) -> Rewrite | None:
         name, arguments = job.call.name, dict(job.call.input)
@@ -139,7 +151,15 @@ class Chain:
             view: View | None = guarded(compressor.name, compressor.compress, text, context)
             if view and view.text != text and (context.may_omit or not view.omits):
                 text = view.text
-                done.append(Rewrite(compressor.name, text, view.omits))
+                done.append(
+                    Rewrite(
+                        compressor.name,
+                        text,
+                        view.omits,
+                        keeps_lines=compressor.keeps_lines,
+                        in_place=compressor.in_place,
+                    )
+                )
         return done
 
 

@@ -3,7 +3,7 @@
 import re
 
 from headroom.transforms import calls
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import gap
 
 MIN_ENCODED_CHARS, MIN_MINIFIED_CHARS = 1_000, 3_000
@@ -61,7 +61,7 @@ def _fold_minified(line: str, terms: list[str]) -> str:
     return "".join(pieces)
 
 
-class Blobs:
+class Blobs(Compressor):
     name = "blobs"
 
     def recognises(self, text: str) -> bool:

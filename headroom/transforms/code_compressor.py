@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from headroom.cache.search import line_range
 from headroom.transforms import code_languages
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.code_languages import Language
 from headroom.transforms.compression_summary import gap
 
@@ -23,7 +23,7 @@ _NAME_FIELDS = ("declarator", "name", "key", "left", "property")
 _NAMERS = {"variable_declarator", "pair", "assignment_expression", "field_definition", "public_field_definition"}
 
 
-class CodeCompressor:
+class CodeCompressor(Compressor):
     name = "code"
 
     def compress(self, text: str, context: Context) -> View | None:

@@ -17,6 +17,7 @@ from headroom.transforms.lines import listings, passes, search, shapes
 from headroom.transforms.lines.bulk import BulkFiles
 from headroom.transforms.lines.diagnostics import LOCATED
 from headroom.transforms.lines.diffs import Diffs
+from headroom.transforms.lines.folders import Folders
 from headroom.transforms.lines.logs import Logs
 from headroom.transforms.lines.numbered import Unnumbered, unnumbered
 from headroom.transforms.lines.similar_hits import SimilarHits
@@ -45,6 +46,11 @@ _LOG_FILE = re.compile(r"(?i)\.(?:log|out|err|output|trace|stdout|stderr)(?:\.\d
 _BANNER = re.compile(r"[=_]{5,} \w| *--> |Traceback |\s+at \S+ ?\(")
 _PLAIN_WORDS = re.compile(r"(?: [^\W\d_]++[,.]?){8}")
 _PLAIN_FILE = re.compile(r"(?i)(?:^|[/\\])[^./\\]+$|\.txt$")
+
+
+def named(name: str) -> Compressor | None:
+    """The built-in compressor whose name a decision has recorded."""
+    return next((each for each in (*COMPRESSORS, Folders()) if each.name == name), None)
 
 
 class ContentRouter:

@@ -5,7 +5,7 @@ import re
 from html.parser import HTMLParser
 
 from headroom.transforms import calls
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import note
 
 MAX_CHARS = 8_000_000
@@ -107,7 +107,7 @@ class _Text(HTMLParser):
             self._pieces.append(data)
 
 
-class Html:
+class Html(Compressor):
     name = "html"
 
     def recognises(self, text: str) -> bool:

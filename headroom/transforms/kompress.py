@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from headroom.cache.search import line_range
 from headroom.cache.search.ranking import rank
 from headroom.transforms import prose_model
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import gap
 
 _LEAST_CHARS, _MOST_CHARS = 2_000, 500_000
@@ -41,7 +41,7 @@ class _Sentence:
     opens_paragraph: bool
 
 
-class Kompress:
+class Kompress(Compressor):
     name = "kompress"
 
     def __init__(self, model: str = "") -> None:

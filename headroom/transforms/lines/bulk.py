@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import groupby
 
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.lines.asked import asked_lines
 from headroom.transforms.lines.fold import Fold, rewrite_in_slices
 from headroom.transforms.lines.listings import entries_of, kind_of
@@ -15,8 +15,9 @@ _FEWEST = 50  # entries in a row
 _ALIKE = 4  # names that differ only in their numbers
 
 
-class BulkFiles:
+class BulkFiles(Compressor):
     name = "bulk-files"
+    keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
         view = rewrite_in_slices(text, lambda part: _fold(part, context)) if context.may_omit else text

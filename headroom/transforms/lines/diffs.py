@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import gap, note
 from headroom.transforms.lines.asked import asked_lines
 from headroom.transforms.lines.fold import Fold, rewrite_in_slices
@@ -26,7 +26,7 @@ _LONG_LOCK_CHANGE = 150  # changed lines; beyond this, only names and versions s
 _LONG_GENERATED_CHANGE = 40
 
 
-class Diffs:
+class Diffs(Compressor):
     name = "diffs"
 
     def recognises(self, text: str) -> bool:

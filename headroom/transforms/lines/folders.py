@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from headroom import tokens
 from headroom.transforms import calls
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import SHORT_FOLDERS, note
 from headroom.transforms.lines.fold import rewrite_in_slices
 from headroom.transforms.lines.listings import FEWEST_PATHS
@@ -31,8 +31,10 @@ _LEGEND_CHARS = 500
 _MOST_FOLDERS = 200  # that are weighed
 
 
-class Folders:
+class Folders(Compressor):
     name = "folders"
+    keeps_lines = True
+    in_place = True
 
     def compress(self, text: str, context: Context) -> View | None:
         if text.count("/") < 2 * _FEWEST or any(form in text for form in SHORT_FOLDERS):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import groupby
 
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import note
 from headroom.transforms.lines.asked import asked_lines
 from headroom.transforms.lines.fold import rewrite_in_slices
@@ -35,8 +35,9 @@ def entries_of(lines: list[str]) -> list[re.Match[str] | None]:
     return [_ENTRY.fullmatch(line) if len(line) < 400 else None for line in lines]
 
 
-class Listings:
+class Listings(Compressor):
     name = "listings"
+    keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
         if has_headings(text):

@@ -1,6 +1,6 @@
 """Logs, test runs, builds and installs: what repeats is folded, and what is rare stays."""
 
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import OWN_MARK
 from headroom.transforms.lines import diagnostics, installs, passes, records, templates, traces
 from headroom.transforms.lines.asked import lines_by_term
@@ -12,8 +12,9 @@ _WORTHWHILE = 0.9  # of the length; a text that folds less is not mostly noise
 _HEAD, _TAIL = 2, 3  # a tool says what it is doing first, and gives its verdict last
 
 
-class Logs:
+class Logs(Compressor):
     name = "logs"
+    keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
         if not context.may_omit or text.count("\n") < _FEWEST_LINES:

@@ -17,12 +17,10 @@ def unnumbered(text: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Unnumbered:
+class Unnumbered(Compressor):
     inner: Compressor
 
-    @property
-    def name(self) -> str:
-        return self.inner.name
+    name = "smart-crusher"
 
     def compress(self, text: str, context: Context) -> View | None:
         plain = unnumbered(text) if context.may_omit else None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import TWIN
 from headroom.transforms.lines.fold import rewrite_in_slices
 from headroom.transforms.lines.groups import grouped, has_headings
@@ -50,8 +50,9 @@ class _Group:
     twins: list[str] = field(default_factory=list)  # a line for each later file with the same hits
 
 
-class SearchHits:
+class SearchHits(Compressor):
     name = "search"
+    keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
         if has_headings(text) or TWIN in text:

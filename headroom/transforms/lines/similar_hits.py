@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import TWIN, gap
 from headroom.transforms.lines.asked import asked_lines
 from headroom.transforms.lines.fold import rewrite_in_slices
@@ -18,8 +18,9 @@ _FEWEST = 30  # hits
 _SHORTEST_GAP = 90  # characters
 
 
-class SimilarHits:
+class SimilarHits(Compressor):
     name = "similar-hits"
+    keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
         if not context.may_omit or text.count("\n") < _FEWEST or any(map(_CONTEXT.search, slices(text))):

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.lines.fold import rewrite_in_slices
 
 _CODE = re.compile(r"\x1b(?:\[[0-9;:?]{0,60}[A-Za-z]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B|[78=>])")
@@ -14,8 +14,9 @@ _MEANINGFUL_COLOUR = re.compile(r"--color-words|--word-diff=color|--color-moved"
 _LETTERS = re.compile(r"[^\W\d]{4,}")
 
 
-class Terminal:
+class Terminal(Compressor):
     name = "terminal"
+    keeps_lines = True
 
     def recognises(self, text: str) -> bool:
         return "\x1b" in text or "\x08" in text or ("\r" in text and bool(_REDRAW.search(text)))

@@ -3,7 +3,7 @@
 import logging
 
 from headroom.transforms import calls
-from headroom.transforms.base import Context, View
+from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import marked
 from headroom.transforms.smart_crusher import files, json_reader, json_view, table_view, xml_view, yaml_view
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, MIN_ROWS, Selector
@@ -24,7 +24,7 @@ _FORMATS = (
 logger = logging.getLogger(__name__)
 
 
-class SmartCrusher:
+class SmartCrusher(Compressor):
     name = "smart-crusher"
 
     def recognises(self, text: str) -> bool:
