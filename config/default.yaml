@@ -11,6 +11,21 @@ profile: balanced
 # Off, because the vendor's terms may forbid a proxy that changes them.
 subscriptions: false
 
+# At the start of your turn, when that pays, put a one-line stub in place of each old tool result. The model can
+# retrieve it, and earlier reasoning goes with it. The lossless profile never folds.
+folds: true
+
+# How long the provider's cache lasts, for APIs where Headroom does not know that, such as Gemini or a server of
+# your own. With 0, conversations there are not folded.
+cache_minutes: 0
+
+# Keep Anthropic's five-minute cache warm for this long after a request, by paid requests that only read it.
+# Only with an API key, never under a login. 0 turns it off.
+keep_warm_minutes: 15
+
+# Gateways at which to keep the cache warm too, besides api.anthropic.com.
+keep_warm_hosts: []
+
 # Outline whole-file reads of source code. The aggressive profile always does.
 intercept_tool_results: false
 

@@ -61,6 +61,10 @@ class HeadroomConfig:
 
     profile: Profile = _default("profile")
     subscriptions: bool = _default("subscriptions")
+    folds: bool = _default("folds")
+    cache_minutes: int = _default("cache_minutes")
+    keep_warm_minutes: int = _default("keep_warm_minutes")
+    keep_warm_hosts: Sequence[str] = _default("keep_warm_hosts")
     intercept_tool_results: bool = _default("intercept_tool_results")
     intercept_read_min_chars: int = _default("intercept_read_min_chars")
     excluded_tools: Sequence[str] = _default("excluded_tools")
@@ -129,7 +133,7 @@ def _checked(where: str, name: str, value: object) -> Any:
         converted = _convert(SETTINGS[name], value)
         if name in _URL_SCHEMES and (converted or name != "store"):
             _check_url(converted, _URL_SCHEMES[name])
-        for entry in converted if name == "hosts" else ():
+        for entry in converted if name.endswith("hosts") else ():
             host_in(entry)
     except ValueError as error:
         raise ConfigError(f"{where}: {name} {error}") from None

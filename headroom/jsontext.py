@@ -67,6 +67,15 @@ def dumps(value: object) -> str:
     return encode(value).decode()
 
 
+def copy(value: Any) -> Any:
+    """New objects and lists around the same texts."""
+    if isinstance(value, dict):
+        return {name: inner if type(inner) is str else copy(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [copy(inner) for inner in value]
+    return value
+
+
 def strings(value: object, skipping: Container[str] = ()) -> Iterator[str]:
     """Every text in a value, however deep, in no particular order. `skipping` names fields to pass over."""
     pending = [value]

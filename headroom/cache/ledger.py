@@ -36,6 +36,7 @@ class Found(NamedTuple):
 
 class Ledger:
     def __init__(self, table: Table) -> None:
+        self.generation = 0  # changes when what was read earlier can no longer be trusted
         self._table = table
         self._memory: LRUCache[str, _Cached] = LRUCache(_MEMORY_BYTES, getsizeof=lambda cached: cached.size)
         self._unwritten: dict[str, Json] = {}

@@ -10,7 +10,7 @@ from cachetools import TTLCache
 
 from headroom.cache.compression_store import LIBRARY, CompressionStore, proxy_owner
 from headroom.cache.ledger import Ledger
-from headroom.cache.tables import StoreError, ledger_table, originals_table
+from headroom.cache.tables import StoreError, Table, ledger_table, local_table, originals_table
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.keys import digest
@@ -27,6 +27,11 @@ class Caller:
     login: str = ""  # the vendor, for a subscription login
     barred: str = ""  # why no conversation of this caller may be adopted
     hold: str = ""  # why no new result may be shortened
+    host: str = ""
+    model: str = ""  # where the path names it, and not the body
+    session: str = ""  # the client's id for its session, which sub-agents and side requests may share
+    betas: str = ""
+    kind: str = ""  # "main", "subagent", "workflow", "compaction" or "auxiliary", where the client says
 
     def grant(self, hash_: str) -> str:
         """The ledger key which proves that this caller was sent this marker."""
@@ -39,13 +44,22 @@ def view_key(owner: str, hash_: str) -> str:
 
 
 class Engine:
-    """Thread-safe. `home` puts the store somewhere other than Headroom's home folder."""
+    """Thread-safe. `home` puts the store somewhere other than Headroom's home folder; a table given replaces one."""
 
-    def __init__(self, config: HeadroomConfig, home: Path | None = None) -> None:
+    def __init__(
+        self,
+        config: HeadroomConfig,
+        home: Path | None = None,
+        *,
+        ledger: Table | None = None,
+        originals: Table | None = None,
+        learning: Table | None = None,
+    ) -> None:
         self.config = config
-        self.ledger = Ledger(ledger_table(config, home))
-        self.originals = CompressionStore(originals_table(config, home))
-        self.pipeline = Pipeline(config)
+        self.ledger = Ledger(ledger or ledger_table(config, home))
+        self.originals = CompressionStore(originals or originals_table(config, home))
+        self.learning = learning or local_table("learning", home)
+        self.pipeline = Pipeline(config, self.learning)
         self._recently_stored: TTLCache[tuple[str, str, str], None] = TTLCache(10_000, _REFILL_S)
         self._lock = threading.Lock()
 

@@ -11,7 +11,7 @@ from headroom.ccr.engine import Caller, Engine
 from headroom.jsontext import Json
 from headroom.keys import digest
 from headroom.providers.base import Output, Step
-from headroom.proxy.history import Decision, History, Shown, ToolResult, call_answered_by
+from headroom.proxy.history import Decision, History, Shown, ToolResult
 from headroom.text.clients import ToolCall
 
 logger = logging.getLogger(__name__)
@@ -48,12 +48,13 @@ class Results:
         """A result with no entry is decided now if its step is among `undecided`. Any other went whole."""
         if not self._look_up([key for step_keys in keyed for key in step_keys]):
             undecided = sorted(undecided)[-1:]  # older results may have entries that cannot be read just now
-        calls: dict[int, ToolCall] = {}
         for position, step in enumerate(steps):
-            self._enter(step, calls)
-            for output, key in zip(step.outputs, keyed[position], strict=True):
-                call = calls.get(id(output.call)) or call_answered_by(output)
-                result = ToolResult(call, output.text, output.is_error)
+            known = len(self._history.entries)
+            results = self._history.enter(step)
+            for call in self._history.entries[known:]:
+                assert isinstance(call, ToolCall)
+                self._calls.setdefault(call.id, []).append(call)
+            for (output, result), key in zip(results, keyed[position], strict=True):
                 shown = self._form(key, result, position in undecided and not self._for_program(output))
                 if shown.decision.text is not None:
                     output.replace(shown.decision.text)
@@ -61,17 +62,6 @@ class Results:
                 self._standing.add(shown.key)
                 self._history.entries.append(shown)
         self._engine.refill(self._caller, self.shown)
-
-    def _enter(self, step: Step, calls: dict[int, ToolCall]) -> None:
-        for part in step.parts:
-            if part.kind == "call":
-                call = calls[id(part)] = ToolCall(part.id, part.name, part.input)
-                self._calls.setdefault(call.id, []).append(call)
-                self._history.entries.append(call)
-        if step.compacts:
-            self._history.visible_from = len(self._history.entries)
-        if asked := step.asked:
-            self._history.request = "\n".join(asked)
 
     def _for_program(self, output: Output) -> bool:
         call = output.call

@@ -1,6 +1,8 @@
 """What a request's headers say about who sent it, and about what we may do with it."""
 
+import re
 from fnmatch import fnmatchcase
+from urllib.parse import unquote
 
 from mitmproxy import http
 
@@ -14,6 +16,12 @@ SUBSCRIPTIONS_SWITCH = "set HEADROOM_SUBSCRIPTIONS=1 if your vendor's terms allo
 
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _INTEGRITY_HEADERS = ("content-md5", "content-digest", "digest", "repr-digest", "signature", "x-amz-content-sha256")
+_SESSIONS = ("x-claude-code-session-id", "session-id", "x-opencode-session-id", "x-client-session-id")
+_SUBAGENTS = ("x-claude-code-agent-id", "x-openai-subagent", "x-opencode-parent-session-id", "x-parent-agent-id")
+# {"request_kind":"compaction"}
+_CODEX_COMPACTION = re.compile(r'"request_kind": ?"compaction"')
+# /v1beta/models/gemini-4-neon:generateContent, /model/anthropic.claude-opus-5-6/invoke
+_MODEL_IN_PATH = re.compile(r"/models?/([^/]+?)(?::\w+|/[\w-]+)$")
 _LOGIN_HOSTS = {"chatgpt.com": "ChatGPT", "cloudcode-pa.googleapis.com": "Google", "*.githubcopilot.com": "Copilot"}
 
 
@@ -51,7 +59,28 @@ def caller_of(flow: http.HTTPFlow, config: HeadroomConfig, opted_out: bool) -> C
         login=login,
         barred=barred,
         hold=barred or (f"it has the {OPT_OUT_HEADER} header" if opted_out else ""),
+        host=request.pretty_host,
+        model=model_in_path(request),
+        session=next((request.headers[name] for name in _SESSIONS if name in request.headers), ""),
+        betas=request.headers.get("anthropic-beta", ""),
+        kind=_kind(request),
     )
+
+
+def model_in_path(request: http.Request) -> str:
+    found = _MODEL_IN_PATH.search(unquote(request.path.partition("?")[0]))
+    return found[1] if found else ""
+
+
+def _kind(request: http.Request) -> str:
+    headers = request.headers
+    if stated := headers.get("x-claude-code-request-class"):
+        return str(stated)
+    if "compaction" in headers.get("x-interaction-type", ""):
+        return "compaction"
+    if _CODEX_COMPACTION.search(headers.get("x-codex-turn-metadata", "")):
+        return "compaction"
+    return "subagent" if any(name in headers for name in _SUBAGENTS) else ""
 
 
 def take_opt_out(request: http.Request) -> bool:

@@ -7,13 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import Output, Part, Step, Traits, Wire
-from headroom.providers.fields import field_of, merge_results, objects, texts
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
+from headroom.providers.fields import add_to_counts, field_of, merge_results, objects, other_parts, texts
 from headroom.providers.splice import Screen, Splice, Usage
 
 _REASONING = ("thinking", "redacted_thinking")
 _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "mcp_toolset", "advisor")
 _LOOK_BACK = 20  # how many blocks before a breakpoint the provider searches for a cached prefix
+_LATE_TOOLS_BETA = "mid-conversation-tool-changes-"
+_BILLING_BLOCK = "x-anthropic-billing-header:"  # Claude Code changes it in every request, and the cache ignores it
+_LIFETIMES_S = {"5m": 300, "1h": 3600}
+_MARKED_TAIL = 6  # messages; a breakpoint further back leaves the rest of the history uncached
 _ERROR_TYPES = {400: "invalid_request_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
 
@@ -56,6 +60,31 @@ def _mark_last_blocks(messages: list[Json], marks: list[Json]) -> None:
         messages[index] = {**messages[index], "content": blocks}
 
 
+def _result(block: Json) -> Result:
+    failed = bool(block.get("is_error")) or block.get("status") == "failed"
+    call_id = str(block.get("tool_use_id", ""))
+    outputs = [Output(*place, call_id, is_error=failed) for place in texts(block, "content")]
+    media, opaque = other_parts(block.get("content"), ("text",), ("image", "document"))
+    return Result(block, call_id, "", outputs, list(map(_unmarked, media)), opaque)
+
+
+def marked_seconds(request: Json) -> int:
+    """The lifetime that the last `cache_control` in a history asks for. Gateways take these in other formats too."""
+    marks = [request.get("cache_control")]
+    for message in reversed(objects(request["messages"][-_MARKED_TAIL:])):
+        marks += [holder.get("cache_control") for holder in (message, *reversed(_blocks(message)))]
+    mark = next(filter(None, marks), None)
+    return _LIFETIMES_S.get(str(field_of(mark, "ttl") or "5m"), 0) if mark else 0
+
+
+def _system(request: Json) -> list[Json]:
+    return _blocks({"content": request.get("system")})
+
+
+def _loaded_tools(request: Json) -> list[Json]:
+    return [tool for tool in objects(request.get("tools")) if not tool.get("defer_loading")]
+
+
 class Anthropic(Wire):
     name = "anthropic"
     history_field = "messages"
@@ -70,9 +99,7 @@ class Anthropic(Wire):
             if step.from_model:
                 step.parts.append(_part(block))
             elif block.get("type") == "tool_result":
-                failed = bool(block.get("is_error")) or block.get("status") == "failed"
-                call_id = str(block.get("tool_use_id", ""))
-                step.add_result(call_id, "", [Output(*at, call_id, is_error=failed) for at in texts(block, "content")])
+                step.add_result(_result(block))
             elif block.get("type") == "text" and item.get("role") == "user":
                 step.prompts.append(str(block.get("text", "")))
 
@@ -91,7 +118,7 @@ class Anthropic(Wire):
 
     def tool_names(self, request: Json) -> Iterator[str]:
         # The model sees a deferred tool only after a search, whose result must go on naming a declared tool.
-        return (str(tool.get("name")) for tool in objects(request.get("tools")) if not tool.get("defer_loading"))
+        return (str(tool.get("name")) for tool in _loaded_tools(request))
 
     def declare(self, request: Json, tool: Json) -> None:
         request["tools"] = [*(request.get("tools") or []), tool]
@@ -111,9 +138,53 @@ class Anthropic(Wire):
     def text(self, text: str) -> Part:
         return _part({"type": "text", "text": text})
 
-    def result(self, call: Part, text: str, is_error: bool) -> Json:
-        result = {"type": "tool_result", "tool_use_id": call.id, "content": text}
+    def result(self, call: Part, text: str, is_error: bool, media: Sequence[Json] = ()) -> Json:
+        result: Json = {"type": "tool_result", "tool_use_id": call.id, "content": text}
+        if media:
+            result["content"] = [{"type": "text", "text": text}, *media]
         return {**result, "is_error": True} if is_error else result
+
+    def fold(self, result: Result, stub: str) -> None:
+        for block in objects(result.raw.get("content")):
+            if block.get("cache_control"):
+                result.raw["cache_control"] = block["cache_control"]
+        result.raw["content"] = stub
+
+    def binds(self, reasoning: Part, model: str) -> bool:
+        return reasoning.signed
+
+    def prefix(self, request: Json) -> dict[str, object]:
+        system = [block.get("text") for block in _system(request)]
+        return {
+            "tools": list(map(_unmarked, _loaded_tools(request))),
+            "system": [text for text in system if not str(text).startswith(_BILLING_BLOCK)],
+        }
+
+    def shared_prefix(self, request: Json) -> list[Json]:
+        blocks = [*_loaded_tools(request), *_system(request)]
+        while blocks and field_of(blocks[-1].get("cache_control"), "scope") != "global":
+            blocks.pop()
+        return blocks
+
+    def cache_seconds(self, request: Json, model: str) -> int:
+        return marked_seconds(request)
+
+    def takes_late_tools(self, betas: str) -> bool:
+        return _LATE_TOOLS_BETA in betas
+
+    def deferred(self, tool: Json) -> Json:
+        return {**tool, "defer_loading": True}
+
+    def offer(self, name: str) -> Json:
+        addition = {"type": "tool_addition", "tool": {"type": "tool_reference", "name": name}}
+        return {"role": "system", "content": [addition]}
+
+    def overstate(self, payload: Json, tokens: int) -> None:
+        usage = payload.get("usage") or field_of(payload.get("message"), "usage")
+        if isinstance(field_of(usage, "input_tokens"), int):
+            usage["cache_read_input_tokens"] = (usage.get("cache_read_input_tokens") or 0) + tokens
+        else:
+            add_to_counts(usage, ["cache_read_input_tokens"], tokens)
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         if not items or items[0].get("role") != "user":

@@ -58,6 +58,19 @@ class Output:
 
 
 @dataclass(slots=True)
+class Result:
+    """All that a tool gave back for one call."""
+
+    raw: Json
+    call_id: str
+    name: str  # only where the format pairs results with calls by name
+    outputs: list[Output]
+    media: list[Json] = field(default_factory=list)  # images and files
+    opaque: bool = False  # it also holds something else, which must stay
+    call: Part | None = None  # set by `read_steps`
+
+
+@dataclass(slots=True)
 class Step:
     """A run of history items that come from the model, or a run that come from the client."""
 
@@ -67,11 +80,11 @@ class Step:
     outputs: list[Output] = field(default_factory=list)
     prompts: list[str] = field(default_factory=list)
     compacts: bool = False  # the provider forgets what stands before this step
-    results: list[tuple[str, str, list[Output]]] = field(default_factory=list)  # call id, tool name, texts
+    results: list[Result] = field(default_factory=list)
 
-    def add_result(self, call_id: str, name: str, outputs: list[Output]) -> None:
-        self.results.append((call_id, name, outputs))
-        self.outputs += outputs
+    def add_result(self, result: Result) -> None:
+        self.results.append(result)
+        self.outputs += result.outputs
 
     @property
     def asked(self) -> list[str]:
@@ -132,7 +145,48 @@ class Wire(Protocol):
 
     def text(self, text: str) -> Part: ...
 
-    def result(self, call: Part, text: str, is_error: bool) -> Json: ...
+    def result(self, call: Part, text: str, is_error: bool, media: Sequence[Json] = ()) -> Json: ...
+
+    def fold(self, result: Result, stub: str) -> None:
+        """Put a text in place of all that a result holds. This changes the result's item."""
+
+    def binds(self, reasoning: Part, model: str) -> bool:
+        """Whether an edit of the history before this reasoning makes it void."""
+        return False
+
+    def without_reasoning(self, items: Sequence[Json], request: Json) -> list[Json]:
+        """A model's turn, less its reasoning."""
+        parts = [part for step in read_steps(self, items) for part in step.parts]
+        bare = self.turn(parts, request, with_reasoning=False)
+        if bare:
+            self.carry_over(items, bare)
+        return bare
+
+    def prefix(self, request: Json) -> dict[str, object]:
+        """The "tools" and the "system" text, less whatever the provider's cache does not depend on."""
+
+    def shared_prefix(self, request: Json) -> list[Json]:
+        """What the client asks to have cached for all its users. Any change of the tools forfeits that."""
+        return []
+
+    def cache_seconds(self, request: Json, model: str) -> int:
+        """How long the provider keeps this history cached. 0 if that is not known."""
+        return 0
+
+    def takes_late_tools(self, betas: str) -> bool:
+        """Whether a tool can be declared at no cost, and offered later with no edit."""
+        return False
+
+    def deferred(self, tool: Json) -> Json:
+        """A tool that the model does not see until it is offered."""
+        raise TypeError(f"{self.name} has no late tools")
+
+    def offer(self, name: str) -> Json:
+        """The item that offers a deferred tool. It stands after the client's turn."""
+        raise TypeError(f"{self.name} has no late tools")
+
+    def overstate(self, payload: Json, tokens: int) -> None:
+        """Add cached tokens to the prompt size that a reply, or one of its events, reports."""
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         """Merge results, by the position of their calls, into the items that follow a turn."""
@@ -170,10 +224,10 @@ def read_steps(wire: Wire, items: Sequence[Json], pending: Sequence[Part] = ()) 
         if step.from_model:
             latest = [part for part in step.parts if part.kind == "call"]
             calls.update((call.id, call) for call in latest if call.id)
-        for call_id, name, outputs in step.results:
-            call = _take(latest, call_id, name) or calls.get(call_id)
-            for output in outputs:
-                output.call = call
+        for result in step.results:
+            result.call = _take(latest, result.call_id, result.name) or calls.get(result.call_id)
+            for output in result.outputs:
+                output.call = result.call
     return steps
 
 

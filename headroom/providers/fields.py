@@ -1,6 +1,6 @@
 """Reading and editing the JSON of requests and replies, whose fields may have any shape."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 from headroom.jsontext import Json
@@ -36,3 +36,21 @@ def merge_results(entries: list[Json], results: Mapping[int, Json], is_result: S
     for inserted, (position, result) in enumerate(sorted(results.items())):
         theirs = position - inserted
         entries.insert((places[theirs] if theirs < len(places) else end) + inserted, result)
+
+
+def other_parts(content: object, text_kinds: Sequence[str], media_kinds: Sequence[str]) -> tuple[list[Json], bool]:
+    """The media in a content field, and whether it holds anything that is neither that nor text."""
+    parts = [part for part in objects(content) if part.get("type") not in text_kinds]
+    media = [part for part in parts if part.get("type") in media_kinds]
+    return media, len(media) < len(parts)
+
+
+def without(entry: Json, names: Container[str]) -> Json:
+    return {name: value for name, value in entry.items() if name not in names}
+
+
+def add_to_counts(counts: object, names: Sequence[str], tokens: int) -> None:
+    """Raise those of the named counts that an object has."""
+    for name in names:
+        if isinstance(counts, dict) and isinstance(counts.get(name), int):
+            counts[name] += tokens

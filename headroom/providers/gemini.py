@@ -8,8 +8,8 @@ from typing import Any
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import Output, Part, Step, Traits, Wire
-from headroom.providers.fields import field_of, merge_results, objects
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
+from headroom.providers.fields import add_to_counts, field_of, merge_results, objects
 from headroom.providers.splice import Screen, Splice, Usage
 
 # What clients put on a call whose signature they do not have.
@@ -92,7 +92,8 @@ class Gemini(Wire):
                 step.parts.append(_part(part))
             elif isinstance(result := _get(part, "functionResponse"), dict):
                 call_id, name = str(result.get("id") or ""), str(result.get("name") or "")
-                step.add_result(call_id, name, _outputs(result, call_id, name))
+                outputs = _outputs(result, call_id, name)
+                step.add_result(Result(result, call_id, name, outputs, objects(result.get("parts"))))
             elif isinstance(part.get("text"), str):
                 step.prompts.append(part["text"])
 
@@ -142,9 +143,26 @@ class Gemini(Wire):
     def text(self, text: str) -> Part:
         return _part({"text": text})
 
-    def result(self, call: Part, text: str, is_error: bool) -> Json:
-        result = {"name": call.name, "response": {"error" if is_error else "output": text}}
+    def result(self, call: Part, text: str, is_error: bool, media: Sequence[Json] = ()) -> Json:
+        result: Json = {"name": call.name, "response": {"error" if is_error else "output": text}}
+        if media:
+            result["parts"] = list(media)
         return {"functionResponse": {"id": call.id, **result} if call.id else result}
+
+    def fold(self, result: Result, stub: str) -> None:
+        result.raw.pop("parts", None)
+        if not result.outputs:
+            result.raw["response"] = {"output": stub}
+        for output in result.outputs:  # its fields that are not text stay
+            output.replace(stub if output is result.outputs[0] else "")
+
+    def prefix(self, request: Json) -> dict[str, object]:
+        inner = _inner(request)
+        return {"tools": inner.get("tools"), "system": _get(inner, "systemInstruction")}
+
+    def overstate(self, payload: Json, tokens: int) -> None:
+        names = ["promptTokenCount", "totalTokenCount", "cachedContentTokenCount"]
+        add_to_counts(_response(payload).get("usageMetadata"), names, tokens)
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         if not items or not any(_get(part, "functionResponse") for part in objects(items[0].get("parts"))):

@@ -1,18 +1,44 @@
 """OpenAI Chat Completions, and the servers that follow it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import Output, Part, Step, Traits, Wire
-from headroom.providers.fields import field_of, merge_results, objects, texts
+from headroom.providers.anthropic import marked_seconds
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
+from headroom.providers.fields import add_to_counts, field_of, merge_results, objects, other_parts, texts, without
 from headroom.providers.splice import Screen, Splice, Usage
 
 _CACHE_MARKS = ("cache_control", "copilot_cache_control", "prompt_cache_breakpoint")
 _MOST_TOOLS = 128
 _LABELS = ("role", "id", "type", "format", "index")  # servers repeat these in every fragment
+# gpt-5.6, openai/gpt-6-sol
+_GPT = re.compile(r"(?:^|/)gpt-(\d+)(?:\.(\d+))?")
+_LIFETIMES_S = {"30m": 1800, "12h": 12 * 3600, "24h": 24 * 3600}
+_OLDER_LIFETIME_S = 3600  # before GPT-5.6 nothing is promised, but a longer pause nearly always misses
+
+
+def openai_cache_seconds(request: Json, model: str) -> int:
+    version = _GPT.search(model)
+    if not version:
+        return 0
+    asked = field_of(request.get("prompt_cache_options"), "ttl") or request.get("prompt_cache_retention")
+    if str(asked) in _LIFETIMES_S:
+        return _LIFETIMES_S[str(asked)]
+    return _LIFETIMES_S["30m"] if (int(version[1]), int(version[2] or 0)) >= (5, 6) else _OLDER_LIFETIME_S
+
+
+def openai_overstate(usage: object, name: str, tokens: int) -> None:
+    add_to_counts(usage, [name, "total_tokens"], tokens)
+    add_to_counts(field_of(usage, f"{name}_details"), ["cached_tokens"], tokens)
+
+
+def opening_instructions(items: Sequence[Json]) -> list[str]:
+    opening = takewhile(lambda item: item.get("role") in ("system", "developer"), items)
+    return [holder[slot] for item in opening for holder, slot in texts(item, "content", ("text", "input_text"))]
 
 
 def openai_error(status: int, message: str) -> Json:
@@ -83,7 +109,9 @@ class OpenAIChat(Wire):
             step.parts += _parts(item)
         elif item.get("role") in ("tool", "function"):
             call_id, name = str(item.get("tool_call_id") or ""), str(item.get("name") or "")
-            step.add_result(call_id, name, [Output(*place, call_id, name) for place in texts(item, "content")])
+            outputs = [Output(*place, call_id, name) for place in texts(item, "content")]
+            media, opaque = other_parts(item.get("content"), ("text",), ("image_url", "file"))
+            step.add_result(Result(item, call_id, name, outputs, media, opaque))
         elif item.get("role") == "user":
             step.prompts += [holder[slot] for holder, slot in texts(item, "content")]
 
@@ -123,8 +151,30 @@ class OpenAIChat(Wire):
     def text(self, text: str) -> Part:
         return Part("text", {"content": text}, text=text)
 
-    def result(self, call: Part, text: str, is_error: bool) -> Json:
-        return {"role": "tool", "tool_call_id": call.id, "content": text}
+    def result(self, call: Part, text: str, is_error: bool, media: Sequence[Json] = ()) -> Json:
+        content = [{"type": "text", "text": text}, *media] if media else text
+        return {"role": "tool", "tool_call_id": call.id, "content": content}
+
+    def fold(self, result: Result, stub: str) -> None:
+        marks = {key: mark for part in objects(result.raw.get("content")) for key, mark in _marks(part).items()}
+        result.raw["content"] = [{"type": "text", "text": stub, **marks}] if marks else stub
+
+    def binds(self, reasoning: Part, model: str) -> bool:
+        """Behind this format, only Claude's is known to be bound. Other servers demand theirs back."""
+        return reasoning.signed and "claude" in model.lower()
+
+    def without_reasoning(self, items: Sequence[Json], request: Json) -> list[Json]:
+        return [without(item, _reasoning(item)) for item in items]
+
+    def prefix(self, request: Json) -> dict[str, object]:
+        tools = [without(tool, _CACHE_MARKS) for tool in objects(request.get("tools"))]
+        return {"tools": tools, "system": opening_instructions(self.items(request))}
+
+    def cache_seconds(self, request: Json, model: str) -> int:
+        return openai_cache_seconds(request, model) or marked_seconds(request)
+
+    def overstate(self, payload: Json, tokens: int) -> None:
+        openai_overstate(payload.get("usage"), "prompt_tokens", tokens)
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         merge_results(items, results, list(takewhile(bool, (item.get("role") == "tool" for item in items))))

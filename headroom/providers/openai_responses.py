@@ -2,11 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import Output, Part, Step, Traits, Wire
-from headroom.providers.fields import field_of, merge_results, objects, texts
-from headroom.providers.openai_chat import openai_error, openai_usage
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
+from headroom.providers.fields import field_of, merge_results, objects, other_parts, texts
+from headroom.providers.openai_chat import (
+    openai_cache_seconds,
+    openai_error,
+    openai_overstate,
+    openai_usage,
+    opening_instructions,
+)
 from headroom.providers.splice import Screen, Splice
 
 # Calls that the client runs and that we can answer in its place, with the field that holds their arguments.
@@ -56,6 +63,13 @@ def _tool_lists(request: Json) -> list[Json]:
     return [holder for holder in (request, *items) if holder.get("tools")]
 
 
+def _detach_tools(request: Json) -> None:
+    """Items are shared between requests, so those that hold tools are copied before the tools change."""
+    for index, item in enumerate(objects(request.get("input"))):
+        if item.get("type") == "additional_tools":
+            request["input"][index] = jsontext.copy(item)
+
+
 def _groups(request: Json) -> Iterator[Json]:
     for holder in _tool_lists(request):
         yield holder
@@ -100,9 +114,9 @@ class OpenAIResponses(Wire):
             for chunk in objects(item.get("output")):
                 failed = bool(field_of(chunk.get("outcome"), "exit_code"))
                 places += [(chunk, slot, failed) for slot in ("stdout", "stderr") if isinstance(chunk.get(slot), str)]
-            step.add_result(
-                call_id, "", [Output(holder, slot, call_id, "", bad, for_program) for holder, slot, bad in places]
-            )
+            outputs = [Output(holder, slot, call_id, "", bad, for_program) for holder, slot, bad in places]
+            media, opaque = other_parts(item.get("output"), _TEXT, ("input_image", "input_file"))
+            step.add_result(Result(item, call_id, "", outputs, media, opaque and kind != "shell_call_output"))
         elif item.get("role") == "user":
             step.prompts += [holder[slot] for holder, slot in texts(item, "content", _TEXT)]
 
@@ -126,10 +140,12 @@ class OpenAIResponses(Wire):
         return (_full_name(group, tool) for group in _groups(request) for tool in objects(group.get("tools")))
 
     def declare(self, request: Json, tool: Json) -> None:
+        _detach_tools(request)
         holder = next(iter(_tool_lists(request)), request)
         holder["tools"] = [*(holder.get("tools") or []), tool]
 
     def undeclare(self, request: Json, name: str) -> None:
+        _detach_tools(request)
         for group in list(_groups(request)):
             # A namespace may not be empty.
             group["tools"] = [tool for tool in group["tools"] if _full_name(group, tool) != name] or group["tools"]
@@ -152,12 +168,34 @@ class OpenAIResponses(Wire):
     def text(self, text: str) -> Part:
         return _part({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
 
-    def result(self, call: Part, text: str, is_error: bool) -> Json:
+    def result(self, call: Part, text: str, is_error: bool, media: Sequence[Json] = ()) -> Json:
         kind = _kind(call.raw)
         result: Json = {"type": f"{kind}_output", "call_id": call.id, "output": text}
+        if media:
+            result["output"] = [{"type": "input_text", "text": text}, *media]
         if kind == "shell_call":
             result["output"] = [{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]
         return result | ({"status": "failed"} if kind == "apply_patch_call" else {})
+
+    def fold(self, result: Result, stub: str) -> None:
+        if _kind(result.raw) != "shell_call_output":
+            result.raw["output"] = stub
+            return
+        for output in result.outputs:  # each command keeps its outcome
+            output.replace(stub if output is result.outputs[0] else "")
+
+    def binds(self, reasoning: Part, model: str) -> bool:
+        return bool(reasoning.raw.get("encrypted_content"))
+
+    def prefix(self, request: Json) -> dict[str, object]:
+        system = [request.get("instructions"), *opening_instructions(self.items(request))]
+        return {"tools": [holder["tools"] for holder in _tool_lists(request)[:1]], "system": system}
+
+    def cache_seconds(self, request: Json, model: str) -> int:
+        return openai_cache_seconds(request, model)
+
+    def overstate(self, payload: Json, tokens: int) -> None:
+        openai_overstate(payload.get("usage") or field_of(payload.get("response"), "usage"), "input_tokens", tokens)
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         merge_results(items, results, [_kind(item).endswith("_call_output") for item in items])

@@ -1,15 +1,10 @@
 """What the pipeline knows of a conversation, whatever its wire format."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from headroom.providers.base import Output
+from headroom.providers.base import Output, Part, Result, Step
 from headroom.text.clients import ToolCall
-
-
-def call_answered_by(output: Output) -> ToolCall:
-    """Where the request lacks the call, only its id and perhaps its name are known."""
-    call = output.call
-    return ToolCall(call.id, call.name, call.input) if call else ToolCall(output.call_id, output.name, {})
 
 
 @dataclass(slots=True)
@@ -59,3 +54,30 @@ class History:
     can_retrieve: bool = True  # if not, a view must hide nothing, stand alone and carry no marker
     can_refer: bool = True  # false where the provider may clear earlier results
     size: int = 0  # about how many tokens the request has, all of which a hidden round reads again
+    _calls: dict[int, tuple[Part, ToolCall]] = field(default_factory=dict)  # by the id() of the part, which it keeps
+
+    def enter(self, step: Step) -> list[tuple[Output, ToolResult]]:
+        """Take in a step's calls and the user's words. The caller adds each of its results once it has a form."""
+        for part in step.parts:
+            if part.kind == "call":
+                call = ToolCall(part.id, part.name, part.input)
+                self._calls[id(part)] = part, call
+                self.entries.append(call)
+        if step.compacts:
+            self.visible_from = len(self.entries)
+        if asked := step.asked:
+            self.request = "\n".join(asked)
+        return [(output, ToolResult(self.call_of(output), output.text, output.is_error)) for output in step.outputs]
+
+    def call_of(self, result: Output | Result) -> ToolCall:
+        """Where the request lacks the call, only its id and perhaps its name are known."""
+        part = result.call
+        if part is None:
+            return ToolCall(result.call_id, result.name, {})
+        if id(part) in self._calls:
+            return self._calls[id(part)][1]
+        return ToolCall(part.id, part.name, part.input)
+
+    def copy(self) -> Self:
+        """One that can grow apart from this one. The next request of a conversation goes on from such a copy."""
+        return replace(self, entries=self.entries.copy(), _calls=self._calls.copy())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from headroom import tokens
+from headroom.cache.tables import Table
 from headroom.config import HeadroomConfig
 from headroom.proxy import intent, limits, numbering, references, rows
 from headroom.proxy.chain import Chain, Job
@@ -30,9 +31,12 @@ _KEEP_LINES = frozenset(
 
 
 class Pipeline:
-    def __init__(self, config: HeadroomConfig) -> None:
+    def __init__(self, config: HeadroomConfig, learning: Table | None = None) -> None:
         self._chain = Chain(config)
-        self._toin = Toin()
+        self._toin = Toin(learning)
+
+    def excludes(self, tool_name: str) -> bool:
+        return self._chain.excludes(tool_name)
 
     def shorten(self, result: ToolResult, history: History) -> Decision:
         """Never raises. The caller stores `result.text` under the decision's hash before it forwards the view."""

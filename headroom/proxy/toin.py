@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 
 from cachetools import LRUCache
 
-from headroom.cache.tables import StoreError, local_table
+from headroom.cache.tables import StoreError, Table, local_table
 from headroom.keys import digest
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,8 @@ class _Lessons:
 
 
 class Toin:
-    def __init__(self) -> None:
+    def __init__(self, table: Table | None = None) -> None:
+        self._table = table or local_table("learning")
         self._kinds: LRUCache[str, _Lessons] = LRUCache(_KINDS)
         self._missed: LRUCache[str, bool] = LRUCache(_KINDS)  # by result: whether it came back whole
         self._lock = threading.Lock()
@@ -92,7 +93,7 @@ class Toin:
         with self._lock:
             lessons = self._kinds.get(kind)
         if lessons is None:
-            loaded = _load(kind)
+            loaded = _load(self._table, kind)
             with self._lock:
                 lessons = self._kinds.setdefault(kind, loaded)
         return lessons
@@ -101,14 +102,14 @@ class Toin:
         with self._lock:
             value = json.dumps(asdict(lessons)).encode()
         try:
-            local_table("learning").put({digest(kind): value})
+            self._table.put({digest(kind): value})
         except StoreError as error:
             logger.warning("What TOIN has learnt is kept in memory only: %s", error)
 
 
-def _load(kind: str) -> _Lessons:
+def _load(table: Table, kind: str) -> _Lessons:
     try:
-        return _Lessons(**json.loads(local_table("learning").get([digest(kind)]).get(digest(kind), b"{}")))
+        return _Lessons(**json.loads(table.get([digest(kind)]).get(digest(kind), b"{}")))
     except (StoreError, ValueError, TypeError) as error:
         logger.warning("What TOIN had learnt cannot be read: %s", error)
         return _Lessons()

@@ -73,6 +73,11 @@ def marked(view: str, hash_: str, omits: bool) -> str:
     return f"{view}{'' if view.endswith('\n') else '\n'}{notice}{marker(hash_)}"
 
 
+def stub(hash_: str) -> str:
+    """Stands for a whole result that has been folded."""
+    return f"<<seen earlier; headroom_retrieve has it>>{marker(hash_)}"
+
+
 def is_marked(text: str) -> bool:
     """Whether a marker stands where `marked` puts it. One that a text merely quotes does not."""
     first, last = text[:200].partition("\n")[0], text[-200:].rstrip().rpartition("\n")[2]

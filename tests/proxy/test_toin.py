@@ -2,7 +2,6 @@ import json
 
 from headroom import tokens
 from headroom.cache.tables import StoreError
-from headroom.proxy import toin
 from headroom.proxy.toin import Toin
 from tests.proxy.rebuild import Conversation
 from tests.rig.samples import job_log
@@ -69,11 +68,14 @@ def test_field_names_are_learnt_and_values_are_not(headroom_home):
     assert b"owner" in stored and b"quetzalcoatl" not in stored and b"marmalade" not in stored
 
 
-def test_learning_goes_on_in_memory_without_a_store(monkeypatch):
-    def unavailable(name):
-        raise StoreError("the disk is full")
+def test_learning_goes_on_in_memory_without_a_store():
+    class Full:
+        def get(self, keys):
+            raise StoreError("the disk is full")
 
-    monkeypatch.setattr(toin, "local_table", unavailable)
-    learner = Toin()
-    learner.missed("logs", "one", "")
-    assert learner.risk("logs", 2_000, 50_000) > learner.risk("tables", 2_000, 50_000)
+        put = get
+
+    toin = Toin(Full())
+    before = toin.risk("Bash text", 1000, 10_000)
+    toin.missed("Bash text", "key", "text")
+    assert toin.risk("Bash text", 1000, 10_000) > before

@@ -13,7 +13,7 @@ from headroom.providers import wire_of
 from headroom.providers.base import Output, read_steps
 from headroom.proxy import limits
 from headroom.proxy.chain import Chain, Job, Rewrite
-from headroom.proxy.history import call_answered_by
+from headroom.proxy.history import History
 from headroom.proxy.registry import (
     INTERCEPTORS,
     ToolResultInterceptor,
@@ -65,9 +65,8 @@ def apply_to_messages(
     """Run each tool result after the first `frozen_count` messages through the interceptors, on a copy."""
     run = _Run(config or HeadroomConfig.load(), tokenizer)
     copied = [copy.deepcopy(message) for message in messages]
-    frozen = [output for _, output in _outputs_of(copied[: max(0, frozen_count)], like=copied)]
-    for index, (request, output) in enumerate(_outputs_of(copied, like=copied)):
-        call = call_answered_by(output)
+    frozen = [output for _, output, _ in _outputs_of(copied[: max(0, frozen_count)], like=copied)]
+    for index, (request, output, call) in enumerate(_outputs_of(copied, like=copied)):
         if index < len(frozen):
             run.disclosed |= run.chain.disclosure_keys(call)
         elif not output.for_program:
@@ -75,13 +74,12 @@ def apply_to_messages(
     return InterceptionResult(copied, run.spans)
 
 
-def _outputs_of(messages: list[Json], like: list[Json]) -> list[tuple[str, Output]]:
+def _outputs_of(messages: list[Json], like: list[Json]) -> list[tuple[str, Output, ToolCall]]:
     """Each tool result, with what the user had last written. `like` tells the wire format."""
-    found: list[tuple[str, Output]] = []
-    request = ""
+    history = History()
+    found: list[tuple[str, Output, ToolCall]] = []
     for step in read_steps(wire_of(like), messages):
-        found += [(request, output) for output in step.outputs]
-        request = "\n".join(step.prompts) or request
+        found += [(history.request, output, result.call) for output, result in history.enter(step)]
     return found
 
 
