@@ -6,6 +6,8 @@ import importlib
 import click
 
 _COMMANDS = {
+    "status": "Say whether Headroom runs, and which agents come through it.",
+    "statusline": "Print one line for Claude Code's status bar.",
     "wrap": "Run an agent through its own proxy.",
     "proxy": "Run the proxy, as HTTPS_PROXY or as a base URL.",
     "doctor": "Check the setup, and say why requests saved nothing.",

@@ -39,13 +39,13 @@ def command(port: int, listen_host: str, web: bool, options: tuple[str, ...]) ->
     leave_outer_wrap()
     if problem := port_problem(listen_host, port):
         raise click.ClickException(f"{problem} Choose another with --port, or check --listen-host.")
-    from headroom.mitm import server
+    from headroom.launch import serve
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # a service manager reads the log through a pipe
     make_private(claim(port).parent)
     claim(port).touch(mode=0o600)
     try:
-        server.run([f"--listen-host={listen_host}", f"--listen-port={port}", *options], web=web)
+        serve.run([f"--listen-host={listen_host}", f"--listen-port={port}", *options], web=web)
     finally:
         claim(port).unlink(missing_ok=True)

@@ -16,6 +16,9 @@ class Agent:
     folder: tuple[str, str]  # the variable that names the folder of its settings, and that folder's default
     settings: tuple[str, ...]  # files that can name a gateway, in that folder or in the project
 
+    def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        return dict(environment)
+
 
 AGENTS = {
     "claude": Agent(

@@ -68,7 +68,7 @@ class Sidecar:
         with other_end, open(self.log, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
             self._process = subprocess.Popen(
                 # -P: a folder named headroom in the agent's project must not be imported in our place.
-                [sys.executable, "-P", "-u", "-m", "headroom.mitm.server", *self._arguments],
+                [sys.executable, "-P", "-u", "-m", "headroom.launch.serve", *self._arguments],
                 env=self._environment,
                 stdin=other_end.fileno(),
                 stdout=log,

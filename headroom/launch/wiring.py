@@ -8,11 +8,11 @@ from pathlib import Path
 from urllib.parse import SplitResult
 
 from headroom.config import HeadroomConfig, home
-from headroom.launch import agents
+from headroom.launch import agents, trust
+from headroom.launch.company import Company
 from headroom.launch.sidecar import free_ports
-from headroom.mitm import trust
-from headroom.mitm.company import Company, address_of, port_of
 from headroom.providers.hosts import is_loopback
+from headroom.urls import address_of, port_of
 
 _UNDO = "_HEADROOM_WRAPPED"  # each variable that a wrap set, with its value then and before
 _SIGNED = re.compile("_(BEDROCK|AWS)_")  # a signature covers the host name

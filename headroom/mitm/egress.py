@@ -10,15 +10,15 @@ import functools
 import logging
 import ssl
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import SplitResult, unquote, unquote_to_bytes
 
 from mitmproxy import connection, ctx, http
 from mitmproxy.net.http import url
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from headroom.mitm.company import Company, address_of, port_of
 from headroom.providers.hosts import is_loopback
+from headroom.urls import address_of, port_of
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +27,12 @@ type Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 _HANDSHAKE_S = 60
 # The proxy for the connection that this task opens next, and whether to ask it for a tunnel.
 _route: ContextVar[tuple[SplitResult, bool] | None] = ContextVar("route", default=None)
+
+
+class Company(Protocol):
+    proxies: dict[str, SplitResult]  # by the scheme that they carry
+
+    def proxy_for(self, scheme: str, host: str, port: int) -> SplitResult | None: ...
 
 
 class Egress:

@@ -1,8 +1,4 @@
-"""Runs mitmdump or mitmweb with Headroom, its CA, and the company's proxy and roots.
-
-`python -m headroom.mitm.server OPTIONS` is the proxy that another process owns. Its standard input is a socket to that
-owner, and its standard output is a log file.
-"""
+"""Runs mitmdump or mitmweb with Headroom in this process."""
 
 import contextlib
 import logging
@@ -18,26 +14,22 @@ from typing import Any
 from mitmproxy import ctx, master, options
 from mitmproxy.tools import cmdline, main
 
-from headroom.mitm import trust
-from headroom.mitm.company import Company
-from headroom.mitm.egress import Egress
+from headroom.mitm.egress import Company, Egress
 
 LOG_BYTES = 1_000_000
 _GRACE_S = 3
 _ROUTINE = re.compile(r"(\[replay\] )?((client|server) (dis)?connect|Streaming (request|response))\b")
 
 
-def run(arguments: Sequence[str], *, web: bool = False, extra_addons: Sequence[object] = ()) -> None:
-    """Serve in this process until a signal ends it. `arguments` are mitmproxy's, and override our defaults."""
-    egress = Egress(Company(os.environ))
-    trust.create_authority()
-    roots = trust.upstream_bundle(os.environ)
+def run(
+    arguments: Sequence[str], confdir: Path, roots: Path, company: Company, *, web: bool, extra_addons: Sequence[object]
+) -> None:
+    """Serve until a signal ends it. `roots` verify providers. `arguments` are mitmproxy's, and override the rest."""
 
     def make(opts: options.Options) -> master.Master:
-        confdir = str(trust.authority_folder())
-        opts.update(confdir=confdir, listen_host="127.0.0.1", ssl_verify_upstream_trusted_ca=str(roots))
+        opts.update(confdir=str(confdir), listen_host="127.0.0.1", ssl_verify_upstream_trusted_ca=str(roots))
         made = _web_master(opts) if web else _dump_master(opts)
-        made.addons.add(egress, *extra_addons)
+        made.addons.add(Egress(company), *extra_addons)
         return made
 
     for name in ("mitmproxy.proxy.server", "mitmproxy.addons.clientplayback"):
@@ -73,7 +65,7 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not routine or ctx.options.termlog_verbosity == "debug"
 
 
-class _Owned:
+class Owned:
     """Tells the owner when the proxy is ready, and ends it when the owner is gone, however that came about."""
 
     def __init__(self) -> None:
@@ -104,10 +96,3 @@ class _LogLimit(logging.Handler):
                 newer = os.pread(1, LOG_BYTES // 2, size - LOG_BYTES // 2)
                 os.ftruncate(1, 0)
                 os.write(1, newer.partition(b"\n")[2])
-
-
-if __name__ == "__main__":
-    try:
-        run(sys.argv[1:], extra_addons=[_Owned()])
-    except (OSError, ValueError) as error:
-        sys.exit(str(error))

@@ -11,12 +11,12 @@ import pytest
 import trustme
 
 from headroom.config import HeadroomConfig, user_file
-from headroom.launch import consent
+from headroom.launch import consent, trust
 from headroom.launch.agents import AGENTS
+from headroom.launch.company import Company
 from headroom.launch.wiring import Wiring, claim
-from headroom.mitm import trust
-from headroom.mitm.company import Company, address_of
 from headroom.providers.hosts import Hosts
+from headroom.urls import address_of
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ class Wrapped(subprocess.Popen):
 
 def proxies_under(pid):
     children = psutil.Process(pid).children(recursive=True)
-    return [child for child in children if not has_ended(child) and "headroom.mitm.server" in child.cmdline()]
+    return [child for child in children if not has_ended(child) and "headroom.launch.serve" in child.cmdline()]
 
 
 def has_ended(process):

@@ -1,0 +1,30 @@
+"""Whether the service runs, and which agents are pointed at it."""
+
+import os
+from typing import NamedTuple
+
+from headroom.cache import running
+from headroom.launch import agents, setup
+from headroom.launch.company import local_port
+
+
+class Service(NamedTuple):
+    port: int
+    manager: str  # "systemd", "launchd", or empty where there is neither
+    proxy: running.Proxy | None  # None while it is down
+
+
+def service() -> Service | None:
+    """None unless Headroom is enabled."""
+    if enabled := setup.load():
+        return Service(enabled.port, enabled.manager, running.on_port(enabled.port))
+    return None
+
+
+def pointed_agents() -> dict[str, int]:
+    """The agents whose settings, or else our variables, name a Headroom proxy, and its port. The service may be down."""
+    ports = {proxy.port for proxy in running.proxies()}
+    if enabled := setup.load():
+        ports.add(enabled.port)
+    named = {name: local_port(agent.variables(os.environ)) for name, agent in agents.AGENTS.items()}
+    return {name: port for name, port in named.items() if port in ports}
