@@ -164,7 +164,7 @@ class Pipeline:
 def _references(
     text: sources.Text, action: Action, visible: sources.Visible, timings: bool
 ) -> list[references.Reference]:
-    hits = list(known_hits.find(text, visible)) if ":" in action.gutters else []
+    hits = list(known_hits.find(text, visible)) if action.numbers_hits else []
     is_content = action.role in ("read", "search") or bool(action.path)
     leeway = references.Leeway(verdict=is_content, opening=is_content or action.role == "shell", timings=timings)
     return references.find(text, visible, leeway, hits)

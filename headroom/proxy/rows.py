@@ -24,20 +24,19 @@ class Rows:
     signs: bytearray  # 0 outside a diff's hunks
 
 
-def read(text: str, separators: Collection[str]) -> Rows:
+def read(text: str, separators: Collection[gutter.Gutter]) -> Rows:
     """`separators` are those of the gutters that the text may have."""
     lines = text.split("\n")
     rows = Rows(lines, list(lines), [0] * len(lines), bytearray(len(lines)))
     for run in gutter.runs(lines, separators):
-        if _is_gutter(run, lines):
-            rows.texts[run.start : run.end] = run.texts
-            rows.numbers[run.start : run.end] = range(run.number, run.number + len(run.texts))
+        rows.texts[run.start : run.end] = run.texts
+        rows.numbers[run.start : run.end] = range(run.number, run.number + len(run.texts))
     if any(start in text for start in _HUNK_STARTS) or _DIFF_REFERENCE.search(text):
         _read_signs(rows)
     return rows
 
 
-def read_view(view: str, separators: Collection[str]) -> Rows:
+def read_view(view: str, separators: Collection[gutter.Gutter]) -> Rows:
     """A view as the model reads it: each line under a number mark has its number, and those marks are gone."""
     rows = read(view, separators)
     if "<<L" not in view:
@@ -58,16 +57,6 @@ def read_view(view: str, separators: Collection[str]) -> Rows:
         seen.signs.append(sign)
         number, last = (0, 0) if number in (0, last) else (number + 1, last)
     return seen
-
-
-def _is_gutter(run: gutter.Run, lines: list[str]) -> bool:
-    """Other separators also stand in lists and maps, and grep's colon tells a hit from its context."""
-    if run.separator in _UNMISTAKABLE:
-        return True
-    others = len(lines) - len(run.texts) - (not lines[-1])
-    if run.separator == ":":
-        return others == 0
-    return run.start == 0 and others <= _NOTES and any(not text[:1].strip() for text in run.texts)
 
 
 def _read_signs(rows: Rows) -> None:

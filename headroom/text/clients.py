@@ -1,24 +1,50 @@
-"""What a call does, so that the pipeline sees the same thing from every client."""
+"""What a call does, so that every other part sees the same thing from every client."""
 
 import functools
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from headroom.keys import digest
-from headroom.text import shell
-from headroom.text.tools import CAT_N, GREP_N, GUTTERS, Role, path_in, role_of
+from headroom.text import gutter, shell, tools
+from headroom.text.tools import Role
 
 ESCAPED_PATCH = "*** Begin Patch\\n"  # as it starts in a string of a script
 
 _COMMAND_FIELDS = ("command", "cmd", "commands")
 _RANGE_FIELDS = ("offset", "limit", "view_range", "start_line", "end_line", "startLine", "line_range", "pages")
-_LITERAL = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`""")
-_SCRIPT_COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*({_LITERAL.pattern})""")
-_LONGEST_SCRIPT = 20_000
+_INSTRUCTION_FILES = ("SKILL.md", "AGENTS.md")  # which Codex, having no tool for them, reads like any other
+
+# "a \"b\"", 'a' or `a`. One that is never closed runs to the end, so no quote inside it is tried again.
+_LITERAL = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?""", re.DOTALL)
+# cmd: "make test"
+_SCRIPT_COMMAND = re.compile(rf"""\bcmd["']?\s*+:\s*+({_LITERAL.pattern})""", re.DOTALL)
+# *** Update File: src/a.py
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update) File: ([^\n\\]+)")
+# https://raw.githubusercontent.com/o/r/main/a.py or https://host/o/r/raw/main/a.py
+_RAW_URL = re.compile(r"""https?://(?:raw\.|[^\s'"]{1,300}/raw/)[^\s'"?]+""")
+_URL_REACH = 2_000  # characters of a command
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """What a call does, whichever client made it."""
+
+    role: Role = "other"
+    command: str = ""  # the shell command
+    program: str = ""  # the first program in it that prints, with its subcommand
+    path: str = ""  # the file, where the result is one file's content and nothing else
+    searched: str = ""  # the file, where the result is the hits in one file
+    ranged: bool = False  # only a part of that file was asked for
+    reads: tuple[str, ...] = ()  # every file whose content the result shows
+    files: tuple[str, ...] = ()  # those too that it may show, in part or changed; a name may be a glob or a variable
+    edits: tuple[str, ...] = ()  # every file that the call is known to change
+    searches: bool = False  # in files, as opposed to filtering another program's output
+    numbers_hits: bool = False  # all that it prints are hits, each with its line's number
+    lists_history: bool = False  # commits repeat their form, yet each is news
+    gutters: tuple[gutter.Gutter, ...] = ()  # the line numbers that the call may have added
 
 
 @dataclass
@@ -32,60 +58,96 @@ class ToolCall:
         """Changes when the client changes the arguments."""
         return f"{self.id} {digest(json.dumps(self.input, sort_keys=True, default=str))}"
 
-
-@dataclass(frozen=True, slots=True)
-class Action:
-    """What a call does, whichever client made it."""
-
-    role: Role
-    command: str = ""  # the shell command
-    path: str = ""  # the file, where the result is one file's content and nothing else
-    searched: str = ""  # the file, where the result is the hits in one file
-    ranged: bool = False  # only a part of that file was asked for
-    reads: tuple[str, ...] = ()  # every file whose content the result shows
-    edits: tuple[str, ...] = ()  # every file that the call is known to change
-    gutters: tuple[str, ...] = ()  # the separators of line numbers that the call may have added
+    @functools.cached_property
+    def _action(self) -> Action:
+        return action_of(self.name, self.input)
 
 
 def only_reads(tool_name: str) -> bool:
     """Whether nothing in this tool's arguments can end up in a file."""
-    return role_of(tool_name) in ("read", "search", "headroom")
+    return tools.role_of(tool_name) in ("read", "search", "headroom")
 
 
 def describe(call: ToolCall) -> Action:
-    role, arguments = role_of(call.name), call.input
-    path = path_in(arguments)
-    paths = (path,) if path else ()
-    if role == "read" or (role == "edit" and arguments.get("command") == "view"):
-        ranged = any(arguments.get(name) is not None for name in _RANGE_FIELDS)
-        return Action("read", path=path, ranged=ranged, reads=paths, gutters=GUTTERS.get(call.name, CAT_N))
-    if role == "edit":
-        return Action(role, edits=paths or _patched(arguments), gutters=CAT_N)
-    if role == "shell":
-        return _shell_action(_command(arguments), _patched(arguments))
-    if role == "search":
-        return Action(role, searched=shell.one_file(path), gutters=GREP_N)
-    return Action(role, gutters=("→",))
+    """Worked out once for each call."""
+    return call._action
 
 
 def describe_each(call: ToolCall, outputs: int) -> list[Action]:
     """One action for each output of a call. A script that prints as many as it ran commands prints them in order."""
-    commands = _script_commands(call.input) if outputs > 1 and role_of(call.name) == "shell" else []
-    return [_shell_action(each, ()) for each in commands] if len(commands) == outputs else [describe(call)] * outputs
+    action = describe(call)
+    if outputs > 1 and action.command:
+        commands = _script_commands(call.input)
+        if len(commands) == outputs:
+            return [action_of_command(command) for command in commands]
+    return [action] * outputs
 
 
-def _shell_action(command: str, edits: tuple[str, ...]) -> Action:
+def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
+    role = tools.role_of(tool_name)
+    path = tools.path_in(arguments)
+    paths = (path,) if path else ()
+    if role == "read" or (role == "edit" and arguments.get("command") == "view"):
+        return Action(
+            _unless_instructing("read", paths),
+            path=path,
+            ranged=any(arguments.get(name) is not None for name in _RANGE_FIELDS),
+            reads=paths,
+            files=paths or (shell.ANY_FILE,),
+            gutters=tools.gutters_of(tool_name),
+        )
+    if role == "edit":
+        return Action(role, files=paths, edits=paths or _patched(arguments), gutters=(gutter.TAB, gutter.ARROW))
+    if role == "shell":
+        return replace(action_of_command(_command(arguments)), edits=_patched(arguments))
+    if role == "search":
+        return _with_hits(Action(role, searches=True, numbers_hits=True), shell.one_file(path))
+    if role == "other":
+        return _guessed(tool_name, paths, str(arguments.get("url", "")))
+    return Action(role)
+
+
+def action_of_command(command: str) -> Action:
     script = shell.parse(command)
-    return Action(
-        "shell",
+    action = Action(
+        _unless_instructing("shell", script.reads),
         command=command,
+        program=script.program,
         path=script.reads[0] if script.only_reads and len(script.reads) == 1 else "",
-        searched=script.searched,
         ranged=script.ranged,
         reads=script.reads,
-        edits=edits,
-        gutters=(*(("\t",) if script.numbers_lines else ()), *(GREP_N if script.numbers_hits else ())),
+        files=(*script.may_show, *_RAW_URL.findall(command, 0, _URL_REACH)),
+        searches=script.searches,
+        numbers_hits=script.numbers_hits,
+        lists_history=script.lists_history,
+        gutters=(gutter.CAT_N,) if script.numbers_lines else (),
     )
+    return _with_hits(action, script.searched)
+
+
+def _with_hits(action: Action, searched: str) -> Action:
+    """Only in the hits of one file does a line start with its number. Elsewhere it may be a name, like 1-intro.md."""
+    if not searched:
+        return action
+    gutters = (gutter.GREP_CONTEXT,) if action.numbers_hits else action.gutters
+    return replace(action, searched=searched, files=(searched,), gutters=gutters)
+
+
+def _unless_instructing(role: Role, reads: tuple[str, ...]) -> Role:
+    return "instructions" if any(path.endswith(_INSTRUCTION_FILES) for path in reads) else role
+
+
+def _guessed(tool_name: str, paths: tuple[str, ...], url: str) -> Action:
+    """A name is trusted only where that keeps more of the result."""
+    role = tools.likely_role(tool_name)
+    if role == "instructions":
+        return Action(role)
+    files = tuple(_RAW_URL.findall(url, 0, _URL_REACH))
+    if role in ("read", "edit"):
+        files += paths
+        if not paths and "file" in tool_name.lower():
+            files += (shell.ANY_FILE,)
+    return Action(files=files, searches=role == "search", gutters=(gutter.ARROW,))
 
 
 def _command(arguments: Mapping[str, Any]) -> str:
@@ -108,7 +170,7 @@ def _script_commands(arguments: Mapping[str, Any]) -> list[str]:
     script = "\n".join(value for value in arguments.values() if isinstance(value, str))
     literals = _SCRIPT_COMMAND.findall(script)
     if not literals and "exec_command" in script:  # the commands stand in a list or a variable
-        literals = [literal for literal in _LITERAL.findall(script[:_LONGEST_SCRIPT]) if " " in literal]
+        literals = [literal for literal in _LITERAL.findall(script) if " " in literal]
     return list(map(_js_string, literals))
 
 

@@ -1,13 +1,37 @@
-"""The line numbers that a read tool, `cat -n`, `nl` or `grep -n` puts before each line."""
+"""The line numbers that a read tool, `cat -n`, `nl` or `grep -n` puts before each line. Nothing else recognises them.
+
+Where a view changes or drops the numbers, pass the gutters that the call has added: `Action.gutters`. Numbers that no
+tool added belong to the text. The default, `ANY`, goes by the look alone, and serves where a wrong guess hides nothing.
+"""
 
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-# What stands between a number and its line.
-SEPARATORS = ("\t", "→", ": ", "| ", ". ", ":", "-")
 
+@dataclass(frozen=True, slots=True)
+class Gutter:
+    """One way of writing a number before a line."""
+
+    separator: str
+    width: int = 0  # to which the number is padded; 0 allows any
+    ambiguous: bool = False  # lists and maps are written so too, so it counts only where it numbers a whole file
+
+
+TAB = Gutter("\t")  # 12<tab>text
+ARROW = Gutter("→")  # 12→text
+CAT_N = Gutter("\t", width=6)  # as `cat -n` and `nl` pad it, which sets it apart from a table's first column
+COLON = Gutter(": ", ambiguous=True)  # 12: text
+BAR = Gutter("| ", ambiguous=True)  # 00012| text
+DOT = Gutter(". ", ambiguous=True)  # 12. text
+GREP_HIT = Gutter(":")  # 12:text
+GREP_CONTEXT = Gutter("-")  # 12-text
+ANY = (TAB, ARROW, COLON, BAR, DOT, GREP_HIT, GREP_CONTEXT)
+
+# The "    12" of "    12→text"
 _NUMBER = re.compile(r" {0,8}([0-9]{1,8})")
+# "    12→", "12<tab>", "00012| " or "12: "
+_PREFIX = re.compile(r" {0,8}[0-9]{1,8}(?:\t|→|\| |: )")
 _NOTES = 4  # lines that a client may add around a numbered file
 
 
@@ -25,42 +49,69 @@ class Run:
         return self.start + len(self.texts)
 
 
-def runs(lines: Sequence[str], separators: Collection[str] = SEPARATORS) -> list[Run]:
+def runs(lines: Sequence[str], gutters: Collection[Gutter] = ANY) -> list[Run]:
     """Every stretch of two or more consecutively numbered lines."""
     found: list[Run] = []
     index = 0
-    while separators and index < len(lines) - 1:
-        run = _run_at(lines, index, separators)
-        if run:
+    while gutters and index < len(lines) - 1:
+        if run := _run_at(lines, index, gutters):
             found.append(run)
-        index = run.end if run else index + 1
+            index = run.end
+        else:
+            index += 1
     return found
 
 
-def _run_at(lines: Sequence[str], start: int, separators: Collection[str]) -> Run | None:
+def whole(lines: Sequence[str], gutters: Collection[Gutter] = ANY) -> Run | None:
+    """The run that numbers a whole text, apart from a few lines of notes."""
+    for start in range(min(_NOTES, len(lines) - 1)):
+        if run := _run_at(lines, start, gutters):
+            return run if len(lines) - len(run.texts) <= min(_NOTES, len(run.texts)) else None
+    return None
+
+
+def unnumbered(text: str, gutters: Collection[Gutter] = ANY) -> str | None:
+    """The file itself, where the text numbers it from its first line."""
+    if not _NUMBER.match(text):
+        return None
+    lines = text.split("\n")
+    run = whole(lines, gutters)
+    if not run or run.start or run.number != 1:
+        return None
+    return "\n".join([*run.texts, *lines[run.end :]])
+
+
+def bare(line: str) -> str:
+    """One line without what looks like a read tool's number, for comparing or classifying it."""
+    prefix = _PREFIX.match(line)
+    return line[prefix.end() :] if prefix else line
+
+
+def _run_at(lines: Sequence[str], start: int, gutters: Collection[Gutter]) -> Run | None:
     first = _NUMBER.match(lines[start])
     if not first:
         return None
-    number = int(first[1])
-    # A blank line may have lost its separator, so the second line can be the first to show it.
-    shown = lines[start][first.end() :].rstrip("\r") or _NUMBER.sub("", lines[start + 1][:20], count=1)
-    separator = next((s for s in SEPARATORS if s in separators and shown.startswith(s)), None)
-    if separator is None:
-        return None
+    for gutter in gutters:
+        run = Run(start, int(first[1]), gutter.separator, _texts(lines, start, int(first[1]), gutter))
+        if len(run.texts) > 1 and any(run.texts) and (not gutter.ambiguous or _is_file(run, lines)):
+            return run
+    return None
+
+
+def _texts(lines: Sequence[str], start: int, number: int, gutter: Gutter) -> list[str]:
+    padding = " 0" if gutter is BAR else " "
     texts: list[str] = []
     for index in range(start, len(lines)):
-        digits, found, text = lines[index].partition(separator)
-        if not found:
-            digits = digits.rstrip("\r").removesuffix(separator.strip())
-        if digits.lstrip(" 0") != str(number + len(texts)):
+        digits, separator, text = lines[index].partition(gutter.separator)
+        if not separator:  # a blank line may have lost the white space at its end
+            digits = digits.rstrip("\r").removesuffix(gutter.separator.strip())
+        if digits.lstrip(padding) != str(number + len(texts)) or len(digits) < gutter.width:
             break
         texts.append(text)
-    return Run(start, number, separator, texts) if len(texts) > 1 else None
+    return texts
 
 
-def whole(lines: Sequence[str], separators: Collection[str] = SEPARATORS) -> Run | None:
-    """The run that numbers a whole text, apart from a few lines of notes."""
-    for start in range(min(_NOTES, len(lines) - 1)):
-        if run := _run_at(lines, start, separators):
-            return run if len(lines) - len(run.texts) <= min(_NOTES, len(run.texts)) else None
-    return None
+def _is_file(run: Run, lines: Sequence[str]) -> bool:
+    """Unlike a list, a file has blank or indented lines."""
+    is_all = run.start == 0 and len(lines) - run.end <= _NOTES + 1
+    return is_all and any(not text[:1].strip() for text in run.texts)

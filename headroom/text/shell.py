@@ -1,36 +1,43 @@
-"""What a shell command prints, as far as its words tell."""
+"""What a shell command prints, as far as its words tell.
+
+A command line is parsed with ast-grep's bash grammar into pipelines, and each is judged by itself: one command's `-n`
+says nothing about the output of the next.
+"""
 
 import functools
 import re
-import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import compress, pairwise
+from dataclasses import dataclass, field
+
+from ast_grep_py import SgNode, SgRoot
 
 ANY_FILE = "*.*"
 
-_WORD = re.compile(
-    r"""\d?>&\d|&&|\|\||[\d&]?>>?|[;|&()\n]|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&<>()])++""", re.DOTALL
-)
-_HEREDOC = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*+)((?s:.*?))(?:\n[ \t]*+\1\b|\Z)""")
-_RUNS_SCRIPT = re.compile(r"\b(?:(?:ba|z|da|s|pw)?sh|su|powershell)\b(?<!\.sh)")
-_REDIRECT = re.compile(r"[\d&]?>>?$|\d?>&\d$")
+# -n, --lines=5, +20 or 4k
 _OPTION = re.compile(r"-.*|\+?\d+[kKM]?", re.DOTALL)
-_FILE = re.compile(r"(?=.*[./])[^-$<][^$]*+|[A-Z]\w+")
+# -n, -rn or -nA3
+_NUMBER_FLAG = re.compile(r"-[a-zA-Z]*?n[a-zA-Z\d]*|--line-number|--number")
+# src/a.py, but not src or *.py
 _ONE_FILE = re.compile(r"[^*?$]{0,1000}\w\.[A-Za-z]{1,6}")
-_SED_SCRIPT = re.compile(r"[\d,$+]+[pq].*|/.*/[pd]?|s/.*")
-_AWK_NUMBERING = re.compile(r"print.{0,40}NR")
-_AWK_RANGE = re.compile(r"NR ?[<>=]")
-_PRINTERS = frozenset({"cat", "nl", "sed", "head", "tail", "bat", "type", "less", "more", "get-content", "gc"})
-_WHOLE_PRINTERS = _PRINTERS - {"sed", "head", "tail"}
+# The sed script 10,20p;40p or /start/,/end/p
+_LINE_CHOICE = re.compile(r"[\d,$+pq; ]+|/.*/[pd]")
+
+_WHOLE_PRINTERS = frozenset({"cat", "nl", "bat", "type", "less", "more", "get-content", "gc"})
+_PRINTERS = _WHOLE_PRINTERS | {"sed", "head", "tail"}
 _SCRIPTED = frozenset({"sed", "awk", "jq", "yq"})  # their first operand is a program
-_READERS = _PRINTERS | _SCRIPTED | {"tac", "pr"}
+_READERS = _PRINTERS | _SCRIPTED | {"tac"}
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "ugrep", "findstr", "select-string"})
-_SILENT = frozenset({"cd", "set", "export", "true", "pushd", "popd", "source"})
-_CHORES = frozenset({"echo", "printf", "mkdir", "rm", "cp", "mv", "chmod", "touch", "sleep", "for", "if"})
-_PREFIXES = frozenset({"sudo", "time", "env", "command", "do", "then", "else", "{"})
-_NUMBER_FLAG = re.compile(r"-[a-zA-Z]*n[a-zA-Z]*\d*|--line-number|--number")
-_LONGEST_COMMAND = 20_000
+_SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ssh", "su", "pwsh", "powershell"})
+_SILENT = frozenset({"cd", "set", "true", "pushd", "popd", "source"})
+_CHORES = frozenset({"echo", "printf", "mkdir", "rm", "cp", "mv", "chmod", "touch", "sleep"})
+_PREFIXES = frozenset({"sudo", "time", "env", "command"})
+
+_NOT_PRINTED = frozenset({"variable_assignment", "declaration_command", "command_substitution", "test_command"})
+_GROUPS = frozenset({"subshell", "compound_statement", "for_statement", "while_statement", "if_statement"})
+# On a broken command, the grammar's time grows with the square of these.
+_LONGEST_COMMAND = 30_000
+_MOST_PIPES = 500
+_DEEPEST_SCRIPT = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,54 +50,58 @@ class Script:
     searched: str = ""  # the file, where it does nothing but search one
     only_reads: bool = False
     ranged: bool = False
-    numbers_lines: bool = False  # as `cat -n` does
+    numbers_lines: bool = False  # some command does, as `cat -n` would
     numbers_every_read: bool = False
-    numbers_hits: bool = False  # as `grep -n` does
+    numbers_hits: bool = False  # every command does, as `grep -n` would
     other_commands: str = ""  # those that print no file
 
 
+@dataclass(slots=True)
+class _Stage:
+    """One program in a pipeline."""
+
+    source: str
+    program: str
+    words: list[str]
+    to_file: bool = False
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.words if not _OPTION.fullmatch(word)]
+
+    @property
+    def asks_for_numbers(self) -> bool:
+        return any(_NUMBER_FLAG.fullmatch(word[:20]) for word in self.words)
+
+
+type _Pipeline = list[_Stage]
+
+
+@functools.lru_cache(maxsize=64)
 def parse(command: str) -> Script:
-    return _parse(command[:_LONGEST_COMMAND])
-
-
-@functools.lru_cache(maxsize=256)
-def _parse(command: str) -> Script:
-    pipelines = [stages for stages in _pipelines(command) if stages[0][0] not in _SILENT]
+    if len(command) > _LONGEST_COMMAND or command.count("|") > _MOST_PIPES:
+        return Script(may_show=(ANY_FILE,))
+    pipelines = [each for each in _Parser(command).pipelines() if each[0].program not in _SILENT]
     if not pipelines:
         return Script()
     stages = [stage for pipeline in pipelines for stage in pipeline]
-    printed = [_printed(pipeline) for pipeline in pipelines]
-    programs = {stage[0] for stage in stages}
-    first = next((pipeline[0] for pipeline in pipelines if _has_a_say(pipeline[0])), stages[0])
+    speaking = [each for each in pipelines if each[0].program not in _CHORES and not each[-1].to_file] or pipelines
+    reading = [each for each in pipelines if _printed(each)]
+    others = [each for each in pipelines if not _printed(each)]
     return Script(
-        program=_title(first),
-        reads=tuple(dict.fromkeys(path for paths in printed for path in paths)),
+        program=_title(speaking[0][0]),
+        reads=tuple(dict.fromkeys(path for pipeline in reading for path in _printed(pipeline))),
         may_show=tuple(dict.fromkeys(path for stage in stages for path in _may_show(stage))),
-        searches=any(map(_searches, pipelines)),
-        lists_history=any("git" in stage and not {"log", "reflog", "shortlog"}.isdisjoint(stage) for stage in stages),
-        searched=_searched(pipelines[0]) if len(pipelines) == 1 else "",
-        only_reads=all(printed),
-        ranged=len(pipelines) > 1 or not programs <= _WHOLE_PRINTERS,
+        searches=any(map(_searchers, pipelines)),
+        lists_history=any(map(_lists_history, stages)),
+        searched=_searched(pipelines),
+        only_reads=not others,
+        ranged=len(pipelines) > 1 or any(stage.program not in _WHOLE_PRINTERS for stage in stages),
         numbers_lines=any(map(_numbers_lines, pipelines)),
-        numbers_every_read=all(map(_numbers_lines, compress(pipelines, printed))),
-        numbers_hits=any(map(_numbers_hits, pipelines)),
-        other_commands="; ".join(
-            " | ".join(map(shlex.join, pipeline))
-            for pipeline, paths in zip(pipelines, printed, strict=True)
-            if not paths
-        ),
+        numbers_every_read=all(map(_numbers_lines, reading)),
+        numbers_hits=all(map(_numbers_hits, speaking)),
+        other_commands="; ".join(" | ".join(stage.source for stage in pipeline) for pipeline in others),
     )
-
-
-def _title(stage: list[str]) -> str:
-    program, *words = stage
-    if program == "git" and words[:1] == ["-C"]:
-        words = words[2:]
-    return " ".join([program, *(word for word in words[:1] if word.isalpha() and program not in _SEARCHERS)])
-
-
-def _has_a_say(stage: list[str]) -> bool:
-    return stage[0] not in _CHORES and stage[:2] != ["git", "add"] and ">" not in stage
 
 
 def one_file(path: str) -> str:
@@ -98,93 +109,173 @@ def one_file(path: str) -> str:
     return path if _ONE_FILE.fullmatch(path) else ""
 
 
-def _searched(pipeline: list[list[str]]) -> str:
-    program, *words = pipeline[0]
-    operands = [word for word in words if not word.startswith("-") and not word.isdecimal()]
-    return one_file(operands[1]) if program in _SEARCHERS and len(operands) == 2 else ""
+@dataclass
+class _Parser:
+    """Reads the syntax tree from left to right, since the grammar nests `a && b | c > d` otherwise than bash does."""
+
+    command: str
+    depth: int = 0  # of scripts within scripts
+    found: list[_Pipeline] = field(default_factory=list)
+    after_pipe: bool = False
+
+    def pipelines(self) -> list[_Pipeline]:
+        if not self.command or self.depth > _DEEPEST_SCRIPT:
+            return []
+        # The grammar's scanner is written for ASCII. Words are cut from the command itself, by position.
+        root = SgRoot(self.command.encode("ascii", "replace").decode(), "bash").root()
+        waiting = [root]
+        while waiting:
+            waiting += reversed(self._visit(waiting.pop()))
+        return self.found
+
+    def _visit(self, node: SgNode) -> list[SgNode]:
+        """Returns the children that are still to be visited."""
+        kind = node.kind()
+        if kind in ("|", "|&"):
+            self.after_pipe = True
+        elif kind == "command":
+            self._add(node)
+        elif kind == "file_redirect":
+            self._redirect(node)
+        elif kind == "heredoc_body":
+            if self.found and _runs_script(self.found[-1][-1]):
+                self.found += _Parser(self._text(node), self.depth + 1).pipelines()
+        elif kind not in _NOT_PRINTED:
+            return node.children()
+        return []
+
+    def _add(self, node: SgNode) -> None:
+        words = [self._word(child) for child in node.children() if child.kind() != "variable_assignment"]
+        while len(words) > 1 and (words[0] in _PREFIXES or "=" in words[0]):
+            del words[0]
+        if not words:
+            return
+        stage = _Stage(self._text(node), _program(words[0]), words[1:])
+        if self.after_pipe and self.found:
+            self.found[-1].append(stage)
+        elif _runs_script(stage) and " " in words[-1]:  # bash -c 'cat a.py'
+            self.found += _Parser(words[-1], self.depth + 1).pipelines() or [[stage]]
+        else:
+            self.found.append([stage])
+        self.after_pipe = False
+
+    def _redirect(self, node: SgNode) -> None:
+        if not self.found:
+            return
+        operator, *targets = map(self._word, node.children())
+        if operator == "<":
+            self.found[-1][-1].words += targets
+        elif operator in (">", ">>", "&>", "&>>") and not _follows_group(node):
+            self.found[-1][-1].to_file = True
+
+    def _word(self, node: SgNode) -> str:
+        text = self._text(node)
+        if node.kind() in ("string", "raw_string"):
+            return text[1:-1]
+        return text.replace('"', "").replace("'", "")
+
+    def _text(self, node: SgNode) -> str:
+        span = node.range()
+        return self.command[span.start.index : span.end.index]
 
 
-def _numbers_lines(pipeline: list[list[str]]) -> bool:
-    return any(
-        program == "nl"
-        or (program == "cat" and _asks_for_numbers(words))
-        or (program == "awk" and any(map(_AWK_NUMBERING.search, words)))
-        for program, *words in pipeline
-    )
-
-
-def _asks_for_numbers(words: list[str]) -> bool:
-    return any(map(_NUMBER_FLAG.fullmatch, words))
-
-
-def _numbers_hits(pipeline: list[list[str]]) -> bool:
-    """Numbers that a later stage adds count the lines of a pipe, which need not be those of a file."""
-    stages = [pipeline[0], *(each[1:] for each in pipeline if each[0] == "xargs")]
-    return any(stage and stage[0] in (*_SEARCHERS, "git") and _asks_for_numbers(stage) for stage in stages)
-
-
-def _searches(pipeline: list[list[str]]) -> bool:
-    stages = (stage for stage in pipeline if stage is pipeline[0] or "xargs" in stage)
-    return any(_program(word) in _SEARCHERS for stage in stages for word in stage)
-
-
-def _pipelines(command: str, depth: int = 0) -> Iterator[list[list[str]]]:
-    """Each pipeline as its stages, and each stage as its words, starting with the program's name."""
-    stages: list[list[str]] = [[]]
-    for word in [*_WORD.findall(_HEREDOC.sub(_without_data, command)), ";"]:
-        if word in (";", "\n", "&&", "||", "&", "(", ")"):
-            if stages := [stage for stage in stages if stage]:
-                yield stages
-            stages = [[]]
-        elif word == "|":
-            stages.append([])
-        elif stage := stages[-1]:
-            if depth < 2 and word[0] in "\"'" and (stage[-1] in ("-c", "-lc", "-Command") or "ssh" in stage[:3]):
-                yield from _pipelines(word[1:-1], depth + 1) if _RUNS_SCRIPT.search(" ".join(stage[-9:])) else ()
-            stage.append(word.strip("\"'"))
-        elif word not in _PREFIXES and "=" not in word:
-            stage.append(_program(word.strip("\"'")))
-
-
-def _without_data(heredoc: re.Match[str]) -> str:
-    """A here-document holds commands only if a shell reads it."""
-    opening = heredoc.string[max(0, heredoc.start() - 200) : heredoc.start()].rpartition("\n")[2]
-    return heredoc[2] + (heredoc[3] if _RUNS_SCRIPT.search(opening) else "")
+def _follows_group(redirect: SgNode) -> bool:
+    before = redirect.prev()
+    return before is not None and before.kind() in _GROUPS
 
 
 def _program(word: str) -> str:
     return word.rpartition("/")[2].lower()
 
 
-def _may_show(stage: list[str]) -> list[str]:
+def _programs(stage: _Stage) -> Iterator[str]:
+    """Any word may be the program that a wrapper runs, as in `docker exec web cat a.py`."""
+    yield stage.program
+    yield from map(_program, stage.words)
+
+
+def _runs_script(stage: _Stage) -> bool:
+    return not _SHELLS.isdisjoint(_programs(stage)) and stage.program not in _SEARCHERS | _CHORES
+
+
+def _title(stage: _Stage) -> str:
+    words = stage.words
+    if stage.program == "git" and words[:1] == ["-C"]:
+        words = words[2:]
+    if words and words[0].isalpha() and stage.program not in _SEARCHERS:
+        return f"{stage.program} {words[0]}"
+    return stage.program
+
+
+def _lists_history(stage: _Stage) -> bool:
+    return "git" in _programs(stage) and not {"log", "reflog", "shortlog"}.isdisjoint(stage.words)
+
+
+def _searchers(pipeline: _Pipeline) -> list[_Stage]:
+    """The stages that search files. A later one filters a pipe, unless `xargs` runs it."""
+    stages = [pipeline[0], *(stage for stage in pipeline[1:] if stage.program == "xargs")]
+    return [stage for stage in stages if not _SEARCHERS.isdisjoint(_programs(stage))]
+
+
+def _searched(pipelines: list[_Pipeline]) -> str:
+    stage = pipelines[0][0]
+    if len(pipelines) == 1 and stage.program in _SEARCHERS and len(stage.operands) == 2:
+        return one_file(stage.operands[1])
+    return ""
+
+
+def _numbers_hits(pipeline: _Pipeline) -> bool:
+    return any(stage.asks_for_numbers for stage in _searchers(pipeline))
+
+
+def _numbers_lines(pipeline: _Pipeline) -> bool:
+    return any(
+        stage.program == "nl"
+        or (stage.program == "cat" and stage.asks_for_numbers)
+        or (stage.program == "awk" and "NR," in stage.source)
+        for stage in pipeline
+    )
+
+
+def _may_show(stage: _Stage) -> list[str]:
     """The files that a stage reads, even through a wrapper or a filter."""
-    words = [word for before, word in pairwise(["", *stage]) if not (_REDIRECT.match(word) or _REDIRECT.match(before))]
-    if "git" in words and {"show", "blame", "cat-file"} & set(words):
-        return _in_revision(words) or ([] if "show" in words else words[-1:])
-    for at, program in enumerate(map(_program, words)):
-        if program in _READERS and "-i" not in words[at:]:
-            operands = [word for word in words[at + 1 :] if not _OPTION.fullmatch(word)]
-            return operands[program in _SCRIPTED :] or [ANY_FILE] * ("xargs" in words)
+    programs = list(_programs(stage))
+    if "git" in programs and "blame" in programs:
+        return stage.words[-1:]
+    if "git" in programs and ("show" in programs or "cat-file" in programs):
+        return _in_revision(stage)
+    for at, program in enumerate(programs):
+        words = stage.words[at:]
+        if program in _READERS and "-i" not in words:
+            operands = _Stage("", program, words).operands
+            if program in _SCRIPTED:
+                del operands[:1]
+            if not operands and "xargs" in programs:
+                return [ANY_FILE]
+            return operands
     return []
 
 
-def _in_revision(words: list[str]) -> list[str]:
-    return [word.partition(":")[2] for word in words if ":" in word and not word.startswith("-")]
+def _in_revision(stage: _Stage) -> list[str]:
+    """The a.py of `git show HEAD:a.py`."""
+    return [word.partition(":")[2] for word in stage.operands if ":" in word]
 
 
-def _printed(pipeline: list[list[str]]) -> list[str]:
+def _printed(pipeline: _Pipeline) -> list[str]:
     """The files whose lines a pipeline prints unchanged."""
-    (program, *words), *filters = pipeline
-    if any(stage[0] not in _PRINTERS for stage in filters) or {">", ">>", "-i"} & {*words, *pipeline[-1]}:
+    first, *filters = pipeline
+    if pipeline[-1].to_file or not all(map(_passes_lines, filters)):
         return []
-    if program == "git" and words[:1] == ["show"]:
-        return _in_revision(words)
-    if program == "awk" and any(map(_AWK_RANGE.match, words)):
-        return words[-1:]
-    if program not in _PRINTERS:
+    if first.program == "git" and first.words[:1] == ["show"]:
+        return _in_revision(first)
+    if not _passes_lines(first):
         return []
-    return [
-        word
-        for word in words
-        if _FILE.fullmatch(word) and word != "/dev/null" and not (program == "sed" and _SED_SCRIPT.fullmatch(word))
-    ]
+    return [path for path in _may_show(first) if "$" not in path and "<" not in path and path != "/dev/null"]
+
+
+def _passes_lines(stage: _Stage) -> bool:
+    if stage.program == "sed":
+        return any(_LINE_CHOICE.fullmatch(word[:200]) for word in stage.operands[:1])
+    if stage.program == "awk":
+        return any(word.startswith("NR") for word in stage.operands[:1])
+    return stage.program in _PRINTERS

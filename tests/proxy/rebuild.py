@@ -43,7 +43,7 @@ class Conversation:
         return self.call("Read", arguments, numbered(lines, first))
 
 
-def numbered(lines, first=1, form="{}\t"):
+def numbered(lines, first=1, form="{:6}\t"):
     return "\n".join(form.format(number) + line for number, line in enumerate(lines, first))
 
 

@@ -16,7 +16,6 @@ GUTTERS = [
     ("view", {"path": "a.py"}, "{}. "),
     ("Bash", {"command": "cat -n a.py"}, "{:6}\t"),
     ("exec_command", {"cmd": "nl -ba a.py | sed -n '40,139p'"}, "{:6}\t"),
-    ("Bash", {"command": "grep -n '' a.py"}, "{}:"),
 ]
 
 
@@ -52,10 +51,16 @@ def test_marks_are_near_each_other_and_follow_blank_lines():
         ("Bash", {"command": "cat steps.md"}, "{}. "),
         ("Bash", {"command": "cat ids.py"}, "{}\t"),
         ("read", {"path": "a.py"}, "{}\t"),
+        ("Bash", {"command": "cat -n a.py; cat rows.tsv"}, "{}\t"),
+        ("Bash", {"command": "git log -n 2; ls docs/adr"}, "{:04}-"),
+        ("Bash", {"command": "grep -n todo a.py; ls chapters"}, "{}-"),
+        ("Bash", {"command": "grep -n todo *.md"}, "{}-"),
+        ("Glob", {"pattern": "*.md"}, "{}-"),
     ],
 )
 def test_numbers_that_belong_to_the_file_stay(tool, arguments, form):
-    assert Conversation().call(tool, arguments, numbered(source_code(60), 1, form)).decision.text is None
+    text = numbered(source_code(60), 1, form)
+    assert "line-numbers" not in Conversation().call(tool, arguments, text).decision.interceptors
 
 
 @pytest.mark.parametrize("around", [[], ["# Steps", *source_code(9)]])

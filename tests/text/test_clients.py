@@ -62,3 +62,36 @@ def test_each_output_of_a_script_has_its_own_command():
 def test_only_known_readers_are_trusted_not_to_write():
     assert all(map(only_reads, ["Read", "Grep", "list_directory", "mcp__headroom__headroom_retrieve"]))
     assert not any(map(only_reads, ["Bash", "Edit", "str_replace_editor", "mcp__notes__read_and_save"]))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Skill", "ExitPlanMode", "AskUserQuestion", "Agent", "wait_agent", "request_user_input", "invoke_agent"),
+        *(
+            "question",
+            "read_agent",
+            "mcp__serena__initial_instructions",
+            "mcp__kb__read_memory",
+            "docs_getSkillContent",
+        ),
+        *("mcp__team__get_rules_for_file", "mcp__chat__ask_human"),
+    ],
+)
+def test_tools_that_instruct_are_known_by_name(name):
+    assert action(name).role == "instructions"
+
+
+@pytest.mark.parametrize(
+    "name", ["get_memory_usage", "mcp__aws__list_firewall_rules", "mcp__db__explain_plan", "mcp__ci__get_agent_logs"]
+)
+def test_data_about_such_things_is_no_instruction(name):
+    assert action(name).role == "other"
+
+
+def test_skill_that_is_read_as_a_file_instructs():
+    assert action("exec_command", cmd="sed -n '1,200p' ~/.codex/skills/pdf/SKILL.md").role == "instructions"
+
+
+def test_command_too_long_to_parse_may_show_any_file():
+    assert action("Bash", command="a|" * 10_000).files == ("*.*",)
