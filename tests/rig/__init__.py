@@ -9,14 +9,16 @@
 
 `Provider` and `Agent` have no I/O, so they also work in one process: see `in_process` and `read_reply`.
 `tests.rig.fixtures` has the same things as pytest fixtures.
+`Agent(..., like=ClaudeCode())` talks as Claude Code does, and `pass_time` makes a pause of any length.
 """
 
 from tests.rig.agent import Agent, Failed, in_process, read_reply
+from tests.rig.claude_code import ClaudeCode
 from tests.rig.clients import Http, Sdk
 from tests.rig.formats import ANTHROPIC, CHAT, FORMATS, GEMINI, RESPONSES
 from tests.rig.provider import Provider, Request
-from tests.rig.proxy import Proxy, eventually, free_port
-from tests.rig.samples import RARE_LINE, job_log, source_file
+from tests.rig.proxy import Proxy, eventually, free_port, pass_time
+from tests.rig.samples import RARE_LINE, job_log, screenshot, source_file
 from tests.rig.script import MARKER, PATIENCE, PHASES, RETRIEVE, Break, Call, Pause, Reply, Retrieve, Think, shell
 from tests.rig.server import Server
 from tests.rig.store import Store
@@ -35,6 +37,7 @@ __all__ = [
     "Agent",
     "Break",
     "Call",
+    "ClaudeCode",
     "Failed",
     "Http",
     "Pause",
@@ -51,7 +54,9 @@ __all__ = [
     "free_port",
     "in_process",
     "job_log",
+    "pass_time",
     "read_reply",
+    "screenshot",
     "shell",
     "source_file",
 ]

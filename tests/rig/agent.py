@@ -37,9 +37,10 @@ class Turn:
 class Agent:
     """`send(body, stream)` returns the whole reply. After a failure, `step` sends the same request again."""
 
-    def __init__(self, wire, send, stream=False, tools=tuple(TOOLS), chained=False):
+    def __init__(self, wire, send, stream=False, tools=tuple(TOOLS), chained=False, like=None):
         self.wire, self.send, self.stream, self.tools = wire, send, stream, tools
         self.chained = chained  # Responses only: leave the history to the server, with previous_response_id
+        self.like = like  # a ClaudeCode. Its headers go into `send.headers`
         self.parameters = {}  # added to each request
         self.prepare = None  # a function that changes each request in place
         self.history = []
@@ -66,11 +67,15 @@ class Agent:
         body = self.wire.request(self.history[self._held :], self.tools, self.stream) | self.parameters
         if self.chained:
             body |= {"store": True} | ({"previous_response_id": self.turn.whole["id"]} if self.turn else {})
+        if self.like:
+            self.like.dress(body := copy.deepcopy(body))
         if self.prepare:
             self.prepare(body := copy.deepcopy(body))
         return body
 
     def step(self):
+        if self.like and hasattr(self.send, "headers"):
+            self.send.headers.update(self.like.headers)
         whole = self.send(self.request(), self.stream)
         items = self.wire.turn(whole)
         self.history += items
@@ -80,6 +85,7 @@ class Agent:
 
     def fork(self):
         other = copy.copy(self)
+        other.like = copy.copy(self.like)
         other.history = copy.deepcopy(self.history)
         return other
 
@@ -105,7 +111,8 @@ def in_process(wire, provider):
     """A `send` that goes straight to a Provider."""
 
     def send(body, stream):
-        response = provider.answer(Request(wire.url(stream), json.dumps(body).encode()))
+        response = provider.answer(Request(wire.url(stream), json.dumps(body).encode(), dict(send.headers)))
         return read_reply(wire, stream, response.status, response.content, response.headers)
 
+    send.headers = {}
     return send

@@ -68,7 +68,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def connect(request, provider):
-    """Makes an Agent that talks through a proxy, by default the shared one. A `url` implies `sdk=False`."""
+    """Makes an Agent that talks through a proxy, by default the shared one. `url` and `like` imply `sdk=False`."""
     with contextlib.ExitStack() as stack:
 
         def agent(
@@ -89,7 +89,10 @@ def connect(request, provider):
                 seen = len(via.log)
                 stack.callback(lambda: print(via.log[seen:][-6000:]))
             client = stack.enter_context(via.client(http2, login))
-            send = Sdk(wire, client, headers, key) if sdk and not url else Http(wire, client, url, headers, key)
+            if sdk and not url and "like" not in keywords:
+                send = Sdk(wire, client, headers, key)
+            else:
+                send = Http(wire, client, url, headers, key)
             return Agent(wire, send, stream, **keywords)
 
         yield agent

@@ -8,12 +8,14 @@ import io
 import itertools
 import json
 import re
+import time
 import uuid
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from tests.rig.formats import ANTHROPIC, FORMATS, GEMINI, RESPONSES
-from tests.rig.formats.base import Rejected, Usage, encode_event, require
+from tests.rig.cache import Cache
+from tests.rig.formats import FORMATS, GEMINI, RESPONSES
+from tests.rig.formats.base import Entry, Rejected, Usage, canonical_arguments, encode_event, require
 from tests.rig.script import MARKER, RETRIEVE, Call, Reply, Retrieve, Think
 
 try:
@@ -24,7 +26,6 @@ except ImportError:  # before Python 3.14, where mitmproxy brings the backport
 _DECODERS = {"identity": lambda file: file, "gzip": gzip.open, "zstd": zstd.open}
 _MAX_BODY = 32 * 2**20
 _SIDE_PATHS = re.compile(r"(count_tokens|input_tokens|countTokens|/compact|count-tokens:rawPredict)$")
-_LOOKBACK = 20  # blocks that Anthropic searches for a cache entry, back from a breakpoint
 
 
 @dataclass
@@ -40,13 +41,24 @@ class Request:
     reply: list = field(default_factory=list, repr=False)  # the entries of the model's answer
     usage: Usage | None = None
     rejection: str = ""
+    at: float = 0.0  # on the provider's clock
 
     def of(self, kind):
         return [entry for entry in self.entries if entry.kind == kind]
 
     @property
     def tools(self):
+        """Those that the model can call."""
         return [entry.name for entry in self.of("tool")]
+
+    @property
+    def deferred(self):
+        """The tools declared with `defer_loading`, whether or not the history has offered them since."""
+        return [tool["name"] for tool in self.body.get("tools", []) if tool.get("defer_loading")]
+
+    @property
+    def is_refresh(self):
+        return self.body is not None and self.body.get("max_tokens") == 0
 
     @property
     def results(self):
@@ -72,16 +84,29 @@ class Response:
 
 
 class Provider:
-    """Answers from `script`, or from `model` when that has run out, and records each request."""
+    """Answers from `script`, or from `model` when that has run out, and records each request.
+
+    `refuses` names what gets a 400, though a real provider is meant to take it:
+
+    - "edit", the default: any change to what stood before a call or a signature, so also a fold. Without it the real
+      rules hold. Anthropic and Responses then take an edit once all later reasoning is gone, if the calls that are
+      being answered still have theirs. The others take any edit, and want all their reasoning back.
+    - "deferred tool": Headroom's tool with `defer_loading`.
+    - "late tool": a `tool_addition` that offers Headroom's tool.
+    - "refresh": `max_tokens: 0`.
+    """
 
     def __init__(self, model=None):
         self.model = model  # a function from a Request to a Reply
         self.bound = True  # whether a call or signature that returns after another history is refused
+        self.refuses = {"edit"}
+        self.refresh_reply = Reply()  # a refresh takes nothing from the script
+        self.cache = Cache()
+        self.skipped = 0.0  # seconds by which its clock is ahead: see `pass_time`
         self.requests = []
         self._replies = collections.deque()
         self._issued = {}  # id: the digest of the context before it, and the signature before it
-        self._reasoned = set()  # digests of contexts that end in a call which came with reasoning
-        self._cached = set()
+        self._reasoned = set()  # the names of the steps that came with reasoning
         self._stored = {}  # response id: its history
 
     def script(self, *replies):
@@ -97,6 +122,13 @@ class Provider:
     def last(self):
         return self.requests[-1]
 
+    def now(self):
+        return time.time() + self.skipped
+
+    @property
+    def refreshes(self):
+        return [request for request in self.requests if request.is_refresh]
+
     @property
     def edits(self):
         """Where a request changed what the one before it held: (its index, the entry before, the entry now)."""
@@ -109,6 +141,7 @@ class Provider:
 
     def answer(self, request):
         self.requests.append(request)
+        request.at = self.now()
         path = urlsplit(request.url).path
         wire = next((wire for wire in FORMATS if wire.paths.search(path)), None)
         if wire is None:
@@ -117,8 +150,7 @@ class Provider:
             history = self._read(wire, path, request)
             if _SIDE_PATHS.search(path):
                 return _plain(200, wire.count(sum(entry.tokens for entry in request.entries)))
-            require(self._replies or self.model, "the script has no reply left")
-            reply = self._replies.popleft() if self._replies else self.model(request)
+            reply = self._next_reply(request)
             if reply.status != 200:
                 return _plain(reply.status, wire.error(reply.status, f"scripted {reply.status}"), reply)
             whole = self._generate(wire, request, history, reply)
@@ -126,6 +158,12 @@ class Provider:
             request.rejection = str(error) if isinstance(error, Rejected) else repr(error)
             return _plain(400, wire.error(400, request.rejection))
         return _deliver(wire, path, request.body, whole, reply)
+
+    def _next_reply(self, request):
+        if request.is_refresh:
+            return self.refresh_reply
+        require(self._replies or self.model, "the script has no reply left")
+        return self._replies.popleft() if self._replies else self.model(request)
 
     def _read(self, wire, path, request):
         decoder = _DECODERS[request.headers.get("content-encoding", "identity")]
@@ -137,6 +175,8 @@ class Provider:
             require(not previous or previous in self._stored, "previous_response_not_found")
             items = self._stored.get(previous, []) + ([wire.user(items)] if isinstance(items, str) else items)
         request.entries = [*wire.preamble(body), *read_entries(wire, items)]
+        wire.load_tools(request)
+        self._check_switches(request)
         require(len(set(request.tools)) == len(request.tools), "tool names must be unique")
         retrieved = any(entry.name == RETRIEVE for entry in request.of("call"))
         require(RETRIEVE in request.tools or not retrieved, f"the history calls {RETRIEVE}, which is not declared")
@@ -146,52 +186,62 @@ class Provider:
             self._check_bindings(wire, request.entries)
         return items
 
+    def _check_switches(self, request):
+        used = {
+            "deferred tool": RETRIEVE in request.deferred,
+            "late tool": RETRIEVE in request.deferred and RETRIEVE in request.tools,
+            "refresh": request.is_refresh,
+        }
+        for name in self.refuses - {"edit"}:
+            require(not used[name], f"this model does not take a {name}")
+
     def _check_bindings(self, wire, entries):
-        reasoned = False
-        for entry, before, after, signature in _chain(entries):
-            reasoned = entry.from_model and (reasoned or entry.kind == "reasoning")
-            if entry.from_model and entry.id in self._issued:
+        strict = "edit" in self.refuses
+        for entry, before, signature in _chain(entries):
+            if not entry.from_model or entry.id not in self._issued:
+                require(entry.kind != "reasoning", f"the signature {entry.id} is invalid")
+            elif strict or (entry.kind == "reasoning" and wire.binds_reasoning):
                 context, previous = self._issued[entry.id]
                 require(context == before, f"the {entry.kind} {entry.id} is bound to a different conversation")
                 gap = entry.kind == "reasoning" and signature not in (None, previous)
                 require(not gap, f"the reasoning before {entry.id} is bound to a different conversation")
-            else:
-                require(entry.kind != "reasoning", f"the signature {entry.id} is invalid")
-            if entry.kind == "call" and wire.reasoning_must_return:
-                require(reasoned or after not in self._reasoned, f"the call to {entry.name} is missing its signature")
+
+        steps = _steps(entries)
+        if strict and not wire.reasoning_must_return:
+            return
+        if not strict and wire.binds_reasoning:
+            steps = steps[-1:]  # only calls that are being answered need their reasoning
+        for name, step in steps:
+            calls = [entry.name for entry in step if entry.kind == "call"]
+            if calls and name in self._reasoned:
+                present = any(entry.kind == "reasoning" for entry in step)
+                require(present, f"the call to {calls[0]} is missing its signature")
 
     def _generate(self, wire, request, history, reply):
         scripted = [part.call(request.hashes) if isinstance(part, Retrieve) else part for part in reply.parts]
         parts = [_identified(wire, part) for part in scripted]
         undeclared = {part.name for part in parts if isinstance(part, Call)} - set(request.tools)
         require(not undeclared, f"the script calls {undeclared}, which the request does not declare")
-        request.usage = self._usage(wire, request, output=7 * len(parts))
+        request.usage = self.cache.charge(wire, request, request.at)
+        request.usage.output = sum(_output_tokens(part) for part in parts)
         whole = wire.whole(uuid.uuid4().hex, parts, request.usage, request.body)
+        if request.is_refresh:
+            return whole
         turn = wire.turn(whole)
         request.reply = read_entries(wire, turn)
         given = {part.id for part in scripted if isinstance(part, Call)}  # a script's own ids may repeat
-        for entry, before, after, signature in list(_chain(request.entries + request.reply))[len(request.entries) :]:
+        for entry, before, signature in list(_chain(request.entries + request.reply))[len(request.entries) :]:
             if entry.id and entry.id not in given:
                 self._issued[entry.id] = before, signature
-            if entry.kind == "call" and any(isinstance(part, Think) for part in parts):
-                self._reasoned.add(after)
+        if request.reply:
+            name, _ = _steps(request.entries + request.reply)[-1]
+            if any(isinstance(part, Think) for part in parts):
+                self._reasoned.add(name)
+            else:
+                self._reasoned.discard(name)
         if wire is RESPONSES and request.body.get("store", True):
             self._stored[whole["id"]] = history + turn
         return whole
-
-    def _usage(self, wire, request, output):
-        """Anthropic caches at breakpoints; the others cache every prefix."""
-        digests = [after for _, _, after, _ in _chain(request.entries, reasoning=True)]
-        sizes = [0, *itertools.accumulate(entry.tokens for entry in request.entries)]
-        written = searched = range(len(digests))
-        if wire is ANTHROPIC:
-            written = [index for index, entry in enumerate(request.entries) if entry.mark]
-            written += [len(digests) - 1] if request.body.get("cache_control") else []
-            searched = [index for mark in written for index in range(max(mark - _LOOKBACK, 0), mark + 1)]
-        read = sizes[max((index + 1 for index in searched if digests[index] in self._cached), default=0)]
-        self._cached.update(digests[index] for index in written)
-        write = sizes[written[-1] + 1] - read if wire is ANTHROPIC and written else 0
-        return Usage(sizes[-1], read, write, output)
 
 
 def read_entries(wire, items):
@@ -203,16 +253,30 @@ def read_entries(wire, items):
     return entries
 
 
-def _chain(entries, reasoning=False):
-    """Each entry, the digests of the context before and after it, and the last signature before it."""
-    digest, signature = b"", None
+def _chain(entries):
+    """Each entry, the digest of the context before it less any reasoning, and the last signature before it."""
+    digest = b""
+    signature = None
     for entry in entries:
-        before = digest
-        if reasoning or entry.kind != "reasoning":
-            fields = "\0".join((entry.kind, entry.text, entry.id, entry.name, entry.rest))
-            digest = hashlib.sha256(digest + fields.encode(errors="surrogatepass")).digest()
-        yield entry, before, digest, signature
-        signature = entry.id if entry.kind == "reasoning" else signature
+        yield entry, digest, signature
+        if entry.kind == "reasoning":
+            signature = entry.id
+        else:
+            digest = hashlib.sha256(digest + entry.identity).digest()
+
+
+def _steps(entries):
+    """Each of the model's turns, with a name that no edit of the results or the tools changes."""
+    digest = hashlib.sha256()
+    steps = []
+    for from_model, group in itertools.groupby(entries, lambda entry: entry.from_model):
+        run = list(group)
+        for entry in run:
+            if entry.kind in ("user", "text", "call"):
+                digest.update(entry.identity)
+        if from_model:
+            steps.append((digest.digest(), run))
+    return steps
 
 
 def _check_pairs(wire, entries):
@@ -233,6 +297,12 @@ def _check_pairs(wire, entries):
         require(arranged(asked) == arranged(answered), f"unpaired: calls {asked}, results {answered}")
         calls = []
     require(not calls, "unpaired: the history ends in a call")
+
+
+def _output_tokens(part):
+    """As many as the part takes up when it comes back."""
+    text = canonical_arguments(part.arguments) if isinstance(part, Call) else part.text
+    return Entry("text", text).tokens
 
 
 def _identified(wire, part):

@@ -1,5 +1,7 @@
 """A real mitmdump, whose upstream is always the stand-in provider."""
 
+import contextlib
+import math
 import os
 import re
 import socket
@@ -16,6 +18,7 @@ from tests.rig.script import PATIENCE
 
 ADDON = Path(__file__).parents[2] / "headroom_addon.py"
 REDIRECT = Path(__file__).with_name("redirect.py")
+CLOCK = Path(__file__).with_name("clock.py")
 
 
 def free_port():
@@ -30,6 +33,32 @@ def eventually(condition, what):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(0.01)
     return value
+
+
+def pass_time(seconds, provider, *proxies, asleep=False):
+    """Move the clocks of the stand-in and of these proxies on, stopping to let each timer of a proxy do its work.
+
+    `asleep` is a laptop with its lid shut: the time of day moves, and timers stand still.
+    A proxy that restarts is back at the real time.
+    """
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_connection(("127.0.0.1", each.clock_port))) for each in proxies]
+        clocks = [stack.enter_context(each.makefile("rw")) for each in sockets]
+
+        def move(state, step):
+            provider.skipped += step
+            for clock in clocks:
+                print(state, step, file=clock, flush=True)
+            return min((float(clock.readline()) for clock in clocks), default=math.inf)
+
+        due = move("awake", 0)  # lets the proxies finish with the last reply
+        if asleep:
+            move("asleep", seconds)
+            return
+        while seconds > 0:
+            step = min(max(due, 0), seconds)
+            seconds -= step
+            due = move("awake", step)
 
 
 class Proxy:
@@ -73,7 +102,7 @@ class Proxy:
         options = {"confdir": self.confdir, "ssl_verify_upstream_trusted_ca": self.server.ca_file} | self.options
         for name, value in options.items():
             command += ["--set", name if value is None else f"{name}={value}"]
-        for script in (*self.scripts, REDIRECT):
+        for script in (CLOCK, *self.scripts, REDIRECT):
             command += ["-s", script]
         environment = {f"HEADROOM_{name.upper()}": str(value) for name, value in self.settings.items()} | {
             "HEADROOM_HOME": str(self.home),
@@ -99,6 +128,7 @@ class Proxy:
         seen = len(self.log)
         self.launch()
         self.port = int(self.logged(r"rig: listening on (\d+)", seen)[1])
+        self.clock_port = int(self.logged(r"rig: clock on (\d+)", seen)[1])
         return self
 
     def wait(self):

@@ -1,7 +1,11 @@
 """Tool output to converse about."""
 
 import random
+import struct
 import uuid
+import zlib
+
+from tests.rig.formats.base import Image
 
 RARE_LINE = "pallet 77 weighs more than its manifest allows"
 
@@ -24,3 +28,14 @@ def source_file(functions=40):
     return "".join(
         f"def {name}(load):\n\treturn weigh(load, {name!r}) + {len(name) * n}\n\n" for n, name in enumerate(names)
     )
+
+
+def screenshot(side=64):
+    """A square PNG of grey noise, of about `side` squared bytes. Chat Completions takes no image in a result."""
+
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    rows = b"".join(b"\0" + random.randbytes(side) for _ in range(side))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
+    return Image(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b""))

@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+import itertools
 import json
 import re
 
@@ -7,10 +8,12 @@ from tests.rig.formats.base import (
     SYSTEM,
     Entry,
     Format,
+    Image,
     Usage,
     canonical,
     canonical_arguments,
     halves,
+    images_of,
     require,
     schema,
     spelled,
@@ -18,6 +21,8 @@ from tests.rig.formats.base import (
 )
 from tests.rig.script import Say, Think
 
+LATE_TOOLS_BETA = "mid-conversation-tool-changes-2026-07-01"
+_BILLING_LINE = "x-anthropic-billing-header:"  # Claude Code changes it in each request, and the model never sees it
 _ERRORS = {400: "invalid_request_error", 429: "rate_limit_error", 529: "overloaded_error"}
 _STREAMED = {  # a block's type: its fields, each with the type and field of the delta that carries it
     "text": {"text": ("text_delta", "text")},
@@ -32,14 +37,29 @@ class Anthropic(Format):
     paths = re.compile(r"/messages(/count_tokens)?$|:(streamR|r)awPredict$|/invoke$")
     results_in_one_message = True
     reasoning_must_return = False
+    binds_reasoning = True
 
     def preamble(self, body):
         for tool in body.get("tools", []):
             require("input_schema" in tool or "type" in tool, "a tool needs an input_schema")
             require(not (tool.get("defer_loading") and tool.get("cache_control")), "a deferred tool has a breakpoint")
-            yield Entry("tool", canonical(tool, ["cache_control"]), name=tool["name"], mark=tool.get("cache_control"))
+            if not tool.get("defer_loading"):
+                yield _tool(tool, tool.get("cache_control"))
         for block in _blocks(body.get("system", [])):
-            yield Entry("system", block["text"], mark=block.get("cache_control"))
+            if not block["text"].startswith(_BILLING_LINE):
+                yield Entry("system", block["text"], mark=block.get("cache_control"))
+
+    def load_tools(self, request):
+        tools = request.body.get("tools", [])
+        declared = {tool["name"]: tool for tool in tools}
+        require(len(declared) == len(tools), "tool names must be unique")
+        require(request.tools or not tools, "at least one tool must not be deferred")
+        for index, entry in enumerate(request.entries):
+            if entry.kind == "addition":
+                require(LATE_TOOLS_BETA in request.headers.get("anthropic-beta", ""), "tool_addition needs its beta")
+                require(entry.name in declared, f"a tool_addition names {entry.name}, which is not declared")
+                request.entries[index] = _tool(declared[entry.name], entry.mark)
+                request.entries[index].message = entry.message
 
     def entries(self, message):
         require(message["content"], "a message is empty")
@@ -55,21 +75,29 @@ class Anthropic(Format):
         require(len(marks) <= 4, f"at most 4 blocks may have cache_control; found {len(marks)}")
         lives = [mark.get("ttl", "5m") for mark in marks]
         require(lives == sorted(lives), "a 1h breakpoint stands after a 5m one")
+        _check_system_messages(body["messages"])
+        if body.get("max_tokens") == 0:
+            _check_refresh(body)
 
     def whole(self, id, parts, usage, body):
         content = [_block(part) for part in parts]
+        reason = "tool_use" if any(block["type"] == "tool_use" for block in content) else "end_turn"
         return {
             "id": f"msg_{id}",
             "type": "message",
             "role": "assistant",
             "model": body.get("model", "claude-sonnet-5-5"),
             "content": content,
-            "stop_reason": "tool_use" if any(block["type"] == "tool_use" for block in content) else "end_turn",
+            "stop_reason": "max_tokens" if body.get("max_tokens") == 0 else reason,
             "stop_sequence": None,
             "usage": {
                 "input_tokens": usage.prompt - usage.cache_read - usage.cache_write,
                 "cache_read_input_tokens": usage.cache_read,
                 "cache_creation_input_tokens": usage.cache_write,
+                "cache_creation": {
+                    "ephemeral_5m_input_tokens": usage.cache_write - usage.written_for_an_hour,
+                    "ephemeral_1h_input_tokens": usage.written_for_an_hour,
+                },
                 "output_tokens": usage.output,
             },
         }
@@ -118,7 +146,7 @@ class Anthropic(Format):
         return {"role": "user", "content": text}
 
     def results(self, answers):
-        blocks = [{"type": "tool_result", "tool_use_id": call.id, "content": output} for call, output in answers]
+        blocks = [{"type": "tool_result", "tool_use_id": call.id, "content": _content(it)} for call, it in answers]
         return [{"role": "user", "content": blocks}]
 
     def assemble(self, events):
@@ -160,8 +188,45 @@ def _blocks(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
+def _content(output):
+    if not isinstance(output, Image):
+        return output
+    source = {"type": "base64", "media_type": "image/png", "data": output.data}
+    return [{"type": "text", "text": output.caption}, {"type": "image", "source": source}]
+
+
+def _tool(tool, mark):
+    return Entry("tool", canonical(tool, ["cache_control"]), name=tool["name"], mark=mark)
+
+
+def _check_system_messages(messages):
+    roles = [None, *(role for role, _ in itertools.groupby(message["role"] for message in messages)), None]
+    for before, role, after in zip(roles, roles[1:], roles[2:], strict=False):
+        if role == "system":
+            require(before == "user", "a system message must follow a user turn")
+            require(after != "user", "a system message must come last, or before an assistant turn")
+
+
+def _check_refresh(body):
+    conflicts = {
+        "stream": body.get("stream"),
+        "thinking.type: enabled": body.get("thinking", {}).get("type") == "enabled",
+        "output_config.format": body.get("output_config", {}).get("format"),
+        "a forced tool": body.get("tool_choice", {}).get("type") in ("any", "tool"),
+        "compaction": body.get("compaction"),
+    }
+    for name, present in conflicts.items():
+        require(not present, f"max_tokens: 0 cannot be used with {name}")
+
+
 def _entry(block, role):
     match block["type"]:
+        case "tool_addition":
+            require(role == "system", "a tool_addition must stand in a system message")
+            require(block["tool"]["type"] == "tool_reference", "a tool_addition must hold a tool_reference")
+            return Entry("addition", name=block["tool"]["name"])
+        case "image":
+            return Entry(role, images=images_of([block]))
         case "text":
             require(block["text"], "a text block is empty")
             return Entry("text" if role == "assistant" else role, block["text"])
@@ -173,7 +238,8 @@ def _entry(block, role):
             return Entry("call", canonical_arguments(block["input"]), block["id"], block["name"])
         case "tool_result":
             rest = canonical(block, ["type", "content", "tool_use_id", "cache_control"])
-            return Entry("result", text_of(block.get("content")), block["tool_use_id"], rest=rest)
+            content = block.get("content")
+            return Entry("result", text_of(content), block["tool_use_id"], rest=rest, images=images_of(content))
     return Entry("other" if role == "assistant" else role, canonical(block, ["cache_control"]))
 
 

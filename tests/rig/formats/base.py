@@ -1,8 +1,11 @@
 """The view of a conversation that all four formats are read into, and helpers that they share."""
 
+import base64
+import hashlib
 import json
 from dataclasses import dataclass, field
 
+IMAGE_TOKENS = 1500  # whatever its size in bytes
 SYSTEM = "You are a careful engineer."
 TOOLS = {
     "Bash": {"command": {"type": "string"}},
@@ -26,6 +29,7 @@ class Entry:
     rest: str = ""  # other fields that the model sees
     mark: dict | None = field(default=None, compare=False)  # a cache breakpoint
     message: int = field(default=0, compare=False)
+    images: tuple = ()  # the digest of each one in it
 
     @property
     def from_model(self):
@@ -33,7 +37,24 @@ class Entry:
 
     @property
     def tokens(self):
-        return (len(self.text) + len(self.rest)) // 4 + 1
+        return (len(self.text) + len(self.rest)) // 4 + 1 + IMAGE_TOKENS * len(self.images)
+
+    @property
+    def identity(self):
+        fields = (self.kind, self.text, self.id, self.name, self.rest, *self.images)
+        return "\0".join(fields).encode(errors="surrogatepass")
+
+
+@dataclass
+class Image:
+    """A tool's output that is a picture, with some words before it."""
+
+    png: bytes = field(repr=False)
+    caption: str = "The screen:"
+
+    @property
+    def data(self):
+        return base64.b64encode(self.png).decode()
 
 
 @dataclass
@@ -42,6 +63,7 @@ class Usage:
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
+    written_for_an_hour: int = field(default=0, compare=False)  # a part of cache_write
 
 
 class Format:
@@ -55,6 +77,7 @@ class Format:
     history = "messages"
     results_in_one_message = False
     reasoning_must_return = True
+    binds_reasoning = False  # whether the real provider holds reasoning to the history before it
 
     def __repr__(self):
         return self.name
@@ -64,6 +87,9 @@ class Format:
 
     def check(self, body, entries):
         """Raise Rejected if the request breaks a rule that only this format has."""
+
+    def load_tools(self, request):
+        """Put each deferred tool among the request's entries, where the history offers it."""
 
     def url(self, stream):
         return self.endpoint
@@ -106,10 +132,22 @@ def schema(name):
 
 
 def text_of(content):
-    """The text of a string, or of a list of parts. Parts without text stand as JSON."""
+    """The text of a string, or of a list of parts. Parts that are neither text nor image stand as JSON."""
     if isinstance(content, list):
-        return "".join(part.get("text") or part.get("stdout") or canonical(part) for part in content)
+        parts = [part for part in content if not _is_image(part)]
+        return "".join(part.get("text") or part.get("stdout") or canonical(part) for part in parts)
     return content or ""
+
+
+def images_of(content):
+    if not isinstance(content, list):
+        return ()
+    images = [canonical(part, ["cache_control"]) for part in content if _is_image(part)]
+    return tuple(hashlib.sha256(image.encode()).hexdigest() for image in images)
+
+
+def _is_image(part):
+    return part.get("type") in ("image", "input_image", "image_url") or "inlineData" in part
 
 
 def halves(text):

@@ -6,10 +6,12 @@ from tests.rig.formats.base import (
     SYSTEM,
     Entry,
     Format,
+    Image,
     Usage,
     canonical,
     canonical_arguments,
     halves,
+    images_of,
     require,
     schema,
 )
@@ -46,7 +48,7 @@ class Gemini(Format):
                 response = result["response"]
                 require(isinstance(response, dict), "a function's response is no object")
                 text = response.get("output") or response.get("error") or canonical(response)
-                yield Entry("result", text, result.get("id", ""), result["name"])
+                yield Entry("result", text, result.get("id", ""), result["name"], images=images_of(result.get("parts")))
             elif part.get("text") and not part.get("thought"):
                 yield Entry("text" if content.get("role") == "model" else "user", part["text"])
 
@@ -111,7 +113,7 @@ class Gemini(Format):
         return {"role": "user", "parts": [{"text": text}]}
 
     def results(self, answers):
-        results = [_identified(call.id, name=call.name, response={"output": output}) for call, output in answers]
+        results = [_identified(call.id, name=call.name, **_response(output)) for call, output in answers]
         return [{"role": "user", "parts": [{"functionResponse": result} for result in results]}]
 
     def assemble(self, events):
@@ -134,6 +136,13 @@ class Gemini(Format):
 
 def _identified(id, **fields):
     return fields | ({"id": id} if id else {})
+
+
+def _response(output):
+    if not isinstance(output, Image):
+        return {"response": {"output": output}}
+    image = {"inlineData": {"mimeType": "image/png", "data": output.data}}
+    return {"response": {"output": output.caption}, "parts": [image]}
 
 
 def _part(part):

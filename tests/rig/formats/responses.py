@@ -7,10 +7,12 @@ from tests.rig.formats.base import (
     SYSTEM,
     Entry,
     Format,
+    Image,
     Usage,
     canonical,
     canonical_arguments,
     halves,
+    images_of,
     require,
     schema,
     spelled,
@@ -29,6 +31,7 @@ class Responses(Format):
     endpoint = "https://api.openai.com/v1/responses"
     paths = re.compile(r"/responses(/compact|/input_tokens)?$")
     history = "input"
+    binds_reasoning = True
 
     def preamble(self, body):
         yield from _tools(body.get("tools", []))
@@ -38,7 +41,8 @@ class Responses(Format):
     def entries(self, item):
         kind = item.get("type", "message")
         if kind == "message":
-            yield Entry({"assistant": "text", "user": "user"}.get(item["role"], "system"), text_of(item["content"]))
+            speaker = {"assistant": "text", "user": "user"}.get(item["role"], "system")
+            yield Entry(speaker, text_of(item["content"]), images=images_of(item["content"]))
         elif kind == "additional_tools":
             yield from _tools(item["tools"])
         elif kind == "reasoning":
@@ -48,7 +52,7 @@ class Responses(Format):
             arguments = item.get("arguments", item.get("input", item.get("action")))
             yield Entry("call", canonical_arguments(arguments), item["call_id"], item.get("name", "shell"), kind)
         elif kind.endswith("_call_output"):
-            yield Entry("result", text_of(item["output"]), item["call_id"], rest=kind)
+            yield Entry("result", text_of(item["output"]), item["call_id"], rest=kind, images=images_of(item["output"]))
         else:
             yield Entry("user", canonical(item))
 
@@ -108,7 +112,7 @@ class Responses(Format):
         return {"role": "user", "content": text}
 
     def results(self, answers):
-        return [{"type": f"{call.rest}_output", "call_id": call.id, "output": output} for call, output in answers]
+        return [{"type": f"{call.rest}_output", "call_id": call.id, "output": _output(it)} for call, it in answers]
 
     def assemble(self, events):
         assert all(name == data["type"] for name, data in events), "an event's name differs from its type"
@@ -139,6 +143,13 @@ class Responses(Format):
         return Usage(
             usage["input_tokens"], usage["input_tokens_details"]["cached_tokens"], output=usage["output_tokens"]
         )
+
+
+def _output(output):
+    if not isinstance(output, Image):
+        return output
+    image = {"type": "input_image", "image_url": f"data:image/png;base64,{output.data}"}
+    return [{"type": "input_text", "text": output.caption}, image]
 
 
 def _tools(tools):
