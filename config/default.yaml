@@ -55,6 +55,10 @@ gemini_url: https://generativelanguage.googleapis.com
 # Accept clients from other machines. Needs mitmproxy's proxyauth option.
 allow_remote_clients: false
 
+# Accept the other users of this machine, who can then send anything through your proxy and your company's.
+# With mitmproxy's proxyauth option, its logins decide instead.
+allow_other_users: false
+
 # A redis://, rediss:// or unix:// URL of a Valkey or Redis server that several instances share.
 # Empty keeps everything in Headroom's home folder.
 store: ""

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args, get_origin
 from urllib.parse import urlsplit
 
-import platformdirs
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+
+from headroom.places import home_folder
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class ConfigError(ValueError):
 
 def home() -> Path:
     """The folder that holds the user's settings and everything that Headroom stores."""
-    return Path(os.environ.get("HEADROOM_HOME") or platformdirs.user_state_dir("headroom")).expanduser().absolute()
+    return Path(home_folder()).absolute()
 
 
 def user_file() -> Path:
@@ -76,6 +77,7 @@ class HeadroomConfig:
     openai_url: str = _default("openai_url")
     gemini_url: str = _default("gemini_url")
     allow_remote_clients: bool = _default("allow_remote_clients")
+    allow_other_users: bool = _default("allow_other_users")
     store: str = _default("store")
     store_size_mb: int = _default("store_size_mb")
 

@@ -1,14 +1,22 @@
 """Who may connect."""
 
 import logging
+import os
 
-from mitmproxy import connection
+from mitmproxy import connection, ctx
 from mitmproxy.proxy import mode_specs
 
+from headroom import peers
 from headroom.config import HeadroomConfig
 from headroom.providers.hosts import is_loopback
 
 logger = logging.getLogger(__name__)
+
+_ROOT = 0  # can read our memory anyway, and a wrapped agent's `sudo` may inherit our address
+
+
+def has_logins() -> bool:
+    return getattr(ctx.options, "proxyauth", None) not in (None, "", "any")
 
 
 class Admission:
@@ -16,12 +24,27 @@ class Admission:
 
     def __init__(self) -> None:
         self._allow_remote = False
+        self._allow_other_users = False
 
     def use(self, config: HeadroomConfig) -> None:
         self._allow_remote = config.allow_remote_clients
+        self._allow_other_users = config.allow_other_users
 
     def client_connected(self, client: connection.Client) -> None:
-        local = is_loopback(client.peername[0]) or isinstance(client.proxy_mode, mode_specs.LocalMode)
-        if not local and not self._allow_remote:
-            logger.warning("Headroom refused a client at %s: allow_remote_clients is off", client.peername[0])
-            client.error = "Headroom accepts only clients on this machine."
+        if refusal := self._refusal(client):
+            logger.warning("Headroom refused a client at %s: %s", client.peername[0], refusal)
+            client.error = "Headroom does not accept this client."
+
+    def _refusal(self, client: connection.Client) -> str:
+        if isinstance(client.proxy_mode, mode_specs.LocalMode):  # there is no port: the user chose what to capture
+            return ""
+        if not is_loopback(client.peername[0]):
+            return "" if self._allow_remote else "allow_remote_clients is off"
+        if self._allow_other_users or has_logins():
+            return ""
+        user = peers.user_of(client.peername, client.sockname) if client.transport_protocol == "tcp" else None
+        if user is None:
+            return "it has hung up or its user is unknown, and allow_other_users is off"
+        if user not in (os.geteuid(), _ROOT):
+            return f"it belongs to user {user}, and allow_other_users is off"
+        return ""
