@@ -1,0 +1,86 @@
+"""A small file for each of a client's sessions, so that a status line can say at once how that session is doing.
+
+`headroom statusline` imports this, and has no time even for pathlib, typing or dataclasses.
+"""
+
+import contextlib
+import json
+import os
+import time
+
+from headroom.keys import digest
+from headroom.places import home_folder
+
+FOLDER = "sessions-v1"
+_LIFETIME_S = 30 * 24 * 3600
+_KEPT_ANYWAY = 200  # the newest, so that a wrong clock removes none that is in use
+
+
+class Session:
+    def __init__(
+        self,
+        at: float = 0,
+        saved_usd: float | None = None,
+        saved_tokens: int = 0,
+        warm_until: float = 0,
+        alone: str = "",
+    ) -> None:
+        self.at = float(at)  # when a request last came through
+        self.saved_usd = None if saved_usd is None else float(saved_usd)  # net; None while no price is known
+        self.saved_tokens = int(saved_tokens)
+        self.warm_until = float(warm_until)  # when the main conversation's cache expires; 0 if unknown
+        self.alone = str(alone)  # why the main conversation is left alone
+
+
+def read(session_id: str, home: os.PathLike[str] | None = None) -> Session | None:
+    try:
+        with open(_file(session_id, home), "rb") as file:
+            return Session(**json.load(file))
+    except (OSError, TypeError, ValueError):
+        return None
+
+
+def note(
+    session_id: str,
+    *,
+    saved_usd: float | None = None,
+    saved_tokens: int = 0,
+    warm_until: float | None = None,
+    alone: str | None = None,
+    at: float | None = None,
+    home: os.PathLike[str] | None = None,
+) -> None:
+    """Add a request's saving to its session's. What is None stays as it was. Raises OSError."""
+    path = _file(session_id, home)
+    if (session := read(session_id, home)) is None:
+        session = Session()
+        _make_room(os.path.dirname(path))
+    session.at = time.time() if at is None else at
+    session.saved_tokens += saved_tokens
+    if saved_usd is not None:
+        session.saved_usd = (session.saved_usd or 0.0) + saved_usd
+    if warm_until is not None:
+        session.warm_until = warm_until
+    if alone is not None:
+        session.alone = alone
+    draft = f"{path}.{os.getpid()}"
+    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(json.dumps(vars(session)))
+    os.replace(draft, path)
+
+
+def _file(session_id: str, home: os.PathLike[str] | None) -> str:
+    return os.path.join(home or home_folder(), FOLDER, f"{digest(session_id)}.json")
+
+
+def _make_room(folder: str) -> None:
+    from pathlib import Path
+
+    from headroom.cache.tables import make_private
+
+    make_private(Path(folder))
+    with contextlib.suppress(FileNotFoundError):  # another proxy is doing the same
+        ages = sorted((time.time() - file.stat().st_mtime, file) for file in Path(folder).glob("*.json*"))
+        for age, file in ages[_KEPT_ANYWAY:]:
+            if age > _LIFETIME_S:
+                file.unlink()

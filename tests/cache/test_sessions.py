@@ -1,0 +1,27 @@
+"""The files behind the status line."""
+
+import os
+import stat
+
+from headroom.cache import sessions
+
+
+def test_savings_add_up_and_the_rest_stays_until_it_is_replaced(headroom_home):
+    sessions.note("../one", saved_usd=0.5, saved_tokens=100, warm_until=2000, alone="", at=1000)
+    sessions.note("../one", saved_usd=-0.25, saved_tokens=-10, at=1100)
+    sessions.note("two", alone="it uses a WebSocket")
+    expected = {"at": 1100, "saved_usd": 0.25, "saved_tokens": 90, "warm_until": 2000, "alone": ""}
+    assert vars(sessions.read("../one")) == expected
+    assert sessions.read("two").saved_usd is None
+    assert sessions.read("three") is None
+    modes = sorted(stat.S_IMODE(path.stat().st_mode) for path in headroom_home.rglob("*"))
+    assert modes == [0o600, 0o600, 0o700]
+
+
+def test_old_sessions_go_but_never_the_newest(headroom_home, monkeypatch):
+    monkeypatch.setattr(sessions, "_KEPT_ANYWAY", 1)
+    for moment, name in enumerate(["oldest", "old"]):
+        sessions.note(name)
+        os.utime(sessions._file(name, None), (moment, moment))
+    sessions.note("new")
+    assert [name for name in ("oldest", "old", "new") if sessions.read(name)] == ["old", "new"]
