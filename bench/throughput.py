@@ -25,7 +25,7 @@ def run(folder):
     with Server(folder, network.Provider()) as server:
         rows = [
             ["bare mitmdump", *_measure(network.bare(server, folder), agents, lambda _: 0)],
-            ["diskcache", *_measure(network.with_headroom(server, folder), agents, _bytes_on_disk)],
+            ["disk", *_measure(network.with_headroom(server, folder), agents, _bytes_on_disk)],
         ]
         if Store.program:
             with Store(folder) as store, redis.Redis.from_url(store.url) as client:

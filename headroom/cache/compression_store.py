@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from headroom.cache.search import Fragment
 
 LIBRARY = "library"
+_MOST_MATCHES = 10
 
 
 def proxy_owner(user: str) -> str:
@@ -57,6 +58,13 @@ class CompressionStore:
             if hash_of(original) == hash_:
                 return original
         return None
+
+    def hashes_starting_with(self, prefix: str, owners: Sequence[str] = _THIS_USER) -> list[str]:
+        """The first few, in order."""
+        if not prefix.isascii():
+            return []
+        keys = (key for owner in owners for key in self._table.starting_with(f"{owner} {prefix}", _MOST_MATCHES))
+        return sorted({key.rpartition(" ")[2] for key in keys})[:_MOST_MATCHES]
 
     def retrieve(self, hash: str, query: str | None = None) -> str:
         """The original, or with a query its best fragments. Raises UnknownHashError."""

@@ -15,17 +15,52 @@ class StoreError(OSError):
     """The store cannot be read or written just now. The message names the cause."""
 
 
+class UnconfirmedError(StoreError):
+    """The store fell silent after it was asked, so a write may have landed."""
+
+
 class Table(Protocol):
     """Every method may raise StoreError. An entry expires some time after it was last written or touched."""
 
     def get(self, keys: Collection[str]) -> dict[str, bytes]: ...
 
     def add(self, entries: Mapping[str, bytes]) -> dict[str, bytes]:
-        """Write the entries whose keys are free. Returns what the other keys already hold."""
+        """Write the entries whose keys are free. Returns what the other keys hold, where that differs."""
 
     def put(self, entries: Mapping[str, bytes]) -> None: ...
 
     def touch(self, keys: Collection[str]) -> None: ...
+
+    def starting_with(self, prefix: str, most: int) -> list[str]:
+        """The first keys with a prefix, in order. It may search the whole table, so no request may wait for it."""
+
+    def losses(self) -> int:
+        """How often the table was found emptied or set back to before something that we had added or touched."""
+
+
+class MemoryTable:
+    """For work that must leave nothing behind."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, bytes] = {}
+
+    def get(self, keys: Collection[str]) -> dict[str, bytes]:
+        return {key: self._entries[key] for key in keys if key in self._entries}
+
+    def add(self, entries: Mapping[str, bytes]) -> dict[str, bytes]:
+        return {key: held for key, value in entries.items() if (held := self._entries.setdefault(key, value)) != value}
+
+    def put(self, entries: Mapping[str, bytes]) -> None:
+        self._entries.update(entries)
+
+    def touch(self, keys: Collection[str]) -> None:
+        """Nothing expires."""
+
+    def starting_with(self, prefix: str, most: int) -> list[str]:
+        return sorted(key for key in self._entries if key.startswith(prefix))[:most]
+
+    def losses(self) -> int:
+        return 0
 
 
 def store_folder(base: Path | None = None) -> Path:

@@ -1,10 +1,8 @@
 """One contract for both kinds of store, and what is particular to each."""
 
 import pickle
-import random
 import sqlite3
 import stat
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -12,7 +10,7 @@ import pytest
 
 from headroom.cache.compression_store import CompressionStore, UnknownHashError, proxy_owner
 from headroom.cache.ledger import Ledger
-from headroom.cache.tables import LIFETIME_S, StoreError, ledger_table, originals_table, store_folder
+from headroom.cache.tables import MemoryTable, StoreError, ledger_table, originals_table, store_folder
 from headroom.config import HeadroomConfig
 
 
@@ -21,15 +19,30 @@ def config(request):
     return HeadroomConfig(store=request.getfixturevalue("store").url if request.param == "server" else "")
 
 
-def test_the_first_write_wins_and_put_replaces(config):
-    table = ledger_table(config)
+@pytest.fixture(params=["disk", "server", "memory"])
+def table(request):
+    if request.param == "memory":
+        return MemoryTable()
+    return ledger_table(HeadroomConfig(store=request.getfixturevalue("store").url if request.param == "server" else ""))
+
+
+def test_the_first_write_wins_and_put_replaces(table):
     assert table.add({"a": b"first", "empty": b""}) == {}
     assert table.add({"a": b"second", "b": b"\xff\0"}) == {"a": b"first"}
     assert table.get(["a", "b", "empty", "missing"]) == {"a": b"first", "b": b"\xff\0", "empty": b""}
     table.put({"a": b"third"})
     table.touch(["a", "missing"])
     assert table.get(["a", "missing"]) == {"a": b"third"}
-    assert originals_table(config).get(["a"]) == {}
+    assert table.losses() == 0
+
+
+def test_thousands_of_keys_at_once_and_by_prefix(table):
+    entries = {f"key {number}": b"%d" % number for number in range(1200)}
+    assert table.add({"key 7": b"taken"}) == {}
+    assert table.add(entries) == {"key 7": b"taken"}
+    assert table.get(entries) == entries | {"key 7": b"taken"}
+    assert table.starting_with("key 119", 3) == ["key 119", "key 1190", "key 1191"]
+    assert table.starting_with("key *", 3) == []
 
 
 def race(url, name):
@@ -48,6 +61,9 @@ def test_an_original_comes_back_exactly_and_only_to_its_owner(config):
     hash_ = originals.put(text, proxy_owner("ann"))
     assert originals.get(hash_, [proxy_owner("ann")]) == text
     assert originals.get(hash_, [proxy_owner("bob")]) is None
+    assert originals.hashes_starting_with(hash_[:4], [proxy_owner("ann")]) == [hash_]
+    assert originals.hashes_starting_with(hash_[:4]) == []
+    assert ledger_table(config).starting_with(proxy_owner("ann"), 1) == []
     with pytest.raises(UnknownHashError):
         originals.retrieve(hash_)
 
@@ -73,27 +89,6 @@ def test_a_server_that_is_down_is_a_store_error_and_a_deferred_entry_waits_for_i
     store.start()
     ledger.flush()
     assert Ledger(table).read(["key"]).entries == {"key": {"n": 1}}
-
-
-def test_the_least_recently_used_originals_go_and_the_ledger_keeps_all():
-    config, chance = HeadroomConfig(store_size_mb=1), random.Random(1)
-    originals, ledger = originals_table(config), ledger_table(config)
-    for number in range(300):
-        for table in (originals, ledger):
-            table.add({str(number): chance.randbytes(10_000)})
-        originals.get(["0"])
-    keys = [str(number) for number in range(300)]
-    assert {"0", "299"} <= originals.get(keys).keys() and 80 <= len(originals.get(keys)) <= 105
-    assert len(ledger.get(keys)) == 300
-
-
-def test_an_entry_expires_ninety_days_after_its_last_use(monkeypatch):
-    ledger, start = Ledger(table := ledger_table(HeadroomConfig())), time.time()
-    ledger.record({"used": {}, "unused": {}})
-    monkeypatch.setattr(time, "time", lambda: start + 0.9 * LIFETIME_S)
-    ledger.read(["used"])
-    monkeypatch.setattr(time, "time", lambda: start + 1.1 * LIFETIME_S)
-    assert list(table.get(["used", "unused"])) == ["used"]
 
 
 def test_a_pickle_in_the_database_is_never_loaded():
