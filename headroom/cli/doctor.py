@@ -18,17 +18,17 @@ from pathlib import Path
 
 import click
 
-from headroom.cache import journal
+from headroom.cache import journal, running
 from headroom.cache.tables import ledger_table, originals_table, store_folder
 from headroom.cli import proxy
 from headroom.config import HeadroomConfig, home, user_file
-from headroom.launch import selftest
+from headroom.launch import selftest, trust
 from headroom.launch.agents import AGENTS
-from headroom.launch.wiring import claim, leave_outer_wrap
-from headroom.mitm import trust
-from headroom.mitm.company import Company, address_of
+from headroom.launch.company import Company
+from headroom.launch.wiring import leave_outer_wrap
 from headroom.printable import printable
 from headroom.reports import savings, words
+from headroom.urls import address_of
 
 _RECENT_DAYS = 7
 _REINSTALL = "Install Headroom again, in a virtual environment of its own, with Python 3.12 or newer."
@@ -149,7 +149,7 @@ def _network() -> str:
 
 def _port(port: int) -> str:
     problem = proxy.port_problem("127.0.0.1", port)
-    if problem and not claim(port).exists():
+    if problem and not running.on_port(port):
         raise _Fault(problem, "Give `headroom proxy` and `headroom doctor` another --port. `wrap` finds its own.")
     return problem or f"{port} is free for `headroom proxy`"
 

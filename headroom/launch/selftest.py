@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from headroom.launch import trust
 from headroom.launch.sidecar import Sidecar, free_ports
-from headroom.mitm import trust
 
 _PATIENCE_S = 30
 _LINES = [f"10:{n // 60:02}:{n % 60:02} INFO worker-{n % 4} finished job {7000 + n} in {n % 9} ms" for n in range(400)]

@@ -11,6 +11,7 @@ from typing import Any
 from mitmproxy import ctx
 
 from headroom import tokens
+from headroom.ccr import warm_limits
 from headroom.config import HeadroomConfig
 from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 
@@ -30,13 +31,19 @@ def greet(config: HeadroomConfig) -> None:
     host = addresses[0][0] if addresses[0][0] not in ("0.0.0.0", "::") else "127.0.0.1"
     url = f"http://{f'[{host}]' if ':' in host else host}:{addresses[0][1]}"
     ca = shlex.quote(str(Path(ctx.options.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"))
-    lines = [
-        f"Headroom is ready, with the {config.profile} profile. In your agent's terminal:",
-        f"  export HTTPS_PROXY={url}",
-        f"  export NODE_EXTRA_CA_CERTS={ca}  # Claude Code, Gemini CLI, opencode, Copilot",
-        f"  export CODEX_CA_CERTIFICATE={ca}  # Codex",
-        f"An SDK can use {url} as its base URL instead.",
-    ]
+    ready = f"Headroom is ready, with the {config.profile} profile."
+    if getattr(ctx.options, "started_as", "") in ("service", "wrap"):  # these set the variables themselves
+        lines = [ready]
+    else:
+        lines = [
+            f"{ready} In your agent's terminal:",
+            f"  export HTTPS_PROXY={url}",
+            f"  export NODE_EXTRA_CA_CERTS={ca}  # Claude Code, Gemini CLI, opencode, Copilot",
+            f"  export CODEX_CA_CERTIFICATE={ca}  # Codex",
+            f"An SDK can use {url} as its base URL instead.",
+        ]
+    if notice := warm_limits.notice(config):
+        lines.append(notice)
     if not config.subscriptions:
         lines.append(f"Subscription logins pass unchanged and save nothing; {SUBSCRIPTIONS_SWITCH}.")
     logger.info("\n".join(lines))

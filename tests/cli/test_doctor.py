@@ -4,7 +4,7 @@ import socket
 import subprocess
 
 from headroom.cache import journal
-from headroom.mitm import trust
+from headroom.launch import trust
 from tests.cli.company_network import HEADROOM
 from tests.rig import free_port
 
