@@ -6,6 +6,7 @@ import functools
 import ipaddress
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -27,6 +28,17 @@ _SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", 
 _WEB = ("https", "http")
 _URL_SCHEMES = {"anthropic_url": _WEB, "openai_url": _WEB, "gemini_url": _WEB, "store": ("redis", "rediss", "unix")}
 
+# Config.yaml, config.yaml.txt, settings.json
+_LIKE_SETTINGS = re.compile(r"(config|settings|headroom)\.(ya?ml|toml|json|ini|conf|cfg|txt)(\.txt|\.ya?ml)?", re.I)
+# Read, Grep; Glob|Bash WebFetch
+_BETWEEN_NAMES = re.compile(r"[\s,;|，、]+")
+_BETWEEN_PLACES = re.compile(r"[,\n]")  # a path can hold any of the others
+# Read, mcp__github__*, [Rr]ead
+_NAME = re.compile(r"(?!-)[\w.:/@*?!\[\]-]+")
+# llm.example.com, *.example.com, ::1
+_HOST = re.compile(r"(?!-)[\w.:%*?-]+")
+_QUOTES = "\"'`‘’“”"
+
 
 class ConfigError(ValueError):
     """A setting is wrong. The message says where, and what would be right."""
@@ -37,8 +49,35 @@ def home() -> Path:
     return Path(home_folder()).absolute()
 
 
+def _config_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "headroom"
+
+
+def user_files() -> list[Path]:
+    """The files that settings are read from. A later one outranks an earlier one."""
+    if named := os.environ.get("HEADROOM_CONFIG"):
+        return [Path(named).expanduser()]
+    places = (folder / name for folder in (_config_folder(), home()) for name in ("config.yml", "config.yaml"))
+    return [path for path in dict.fromkeys(places) if os.path.lexists(path)]  # a broken link is an error
+
+
 def user_file() -> Path:
-    return Path(os.environ.get("HEADROOM_CONFIG") or home() / "config.yaml").expanduser()
+    """The file that a new setting belongs in. It may not exist yet."""
+    return next(reversed(user_files()), home() / "config.yaml")
+
+
+def ignored_files() -> list[Path]:
+    """Files that look meant as our settings, but have a name or place that is not read."""
+    if os.environ.get("HEADROOM_CONFIG"):
+        return []
+    folder = _config_folder()
+    found = [path for place in (home(), folder) for path in place.glob("*") if _LIKE_SETTINGS.fullmatch(path.name)]
+    found += folder.glob("*.y*ml")
+    found += folder.parent.glob("headroom.y*ml")
+    for pattern in (".headroom.y*ml", ".headroom/config.y*ml"):
+        found += Path("~").expanduser().glob(pattern)
+    read = [path for path in user_files() if path.exists()]
+    return sorted({path for path in found if path.is_file() and not any(map(path.samefile, read))})
 
 
 @functools.cache
@@ -87,10 +126,11 @@ class HeadroomConfig:
 
     @classmethod
     def load(cls, options: Mapping[str, object] | None = None, source: str = "argument ") -> Self:
-        """The defaults, then the user's file, then HEADROOM_* variables, then `options`, which errors call `source`."""
-        has_file = user_file().exists() or os.environ.get("HEADROOM_CONFIG")
+        """The defaults, then the user's files, HEADROOM_* variables and `options`, which errors call `source`."""
+        for path in ignored_files():
+            logger.warning("Headroom does not read %s. Settings belong in %s", path, user_file())
         given = [
-            *(_from_file(user_file()) if has_file else ()),
+            *(setting for path in user_files() for setting in _from_file(path)),
             *_from_environment(),
             *((source + name, name, value) for name, value in (options or {}).items()),
         ]
@@ -115,8 +155,8 @@ def _from_file(path: Path) -> Iterator[tuple[str, str, object]]:
 
 def _from_environment() -> Iterator[tuple[str, str, object]]:
     for variable, value in os.environ.items():
-        name = variable.removeprefix(_ENV_PREFIX).lower()
-        if not variable.startswith(_ENV_PREFIX) or name in _LOCATIONS or not value:
+        name = variable.upper().removeprefix(_ENV_PREFIX).lower()
+        if not variable.upper().startswith(_ENV_PREFIX) or name in _LOCATIONS or not value:
             continue
         if difflib.get_close_matches(name, SETTINGS, cutoff=0.75):
             yield f"variable {variable}", name, value
@@ -132,20 +172,16 @@ def _checked(where: str, name: str, value: object) -> Any:
     if name not in SETTINGS:
         raise ConfigError(f"{where}: there is no setting {name!r}. Did you mean {nearest(name, list(SETTINGS))!r}?")
     try:
-        converted = _convert(SETTINGS[name], value)
+        converted = _list(name, value) if get_origin(SETTINGS[name]) is Sequence else _single(SETTINGS[name], value)
         if name in _URL_SCHEMES and (converted or name != "store"):
             _check_url(converted, _URL_SCHEMES[name])
-        for entry in converted if name.endswith("hosts") else ():
-            host_in(entry)
     except ValueError as error:
         raise ConfigError(f"{where}: {name} {error}") from None
     return converted
 
 
-def _convert(kind: Any, value: object) -> Any:
+def _single(kind: Any, value: object) -> Any:
     text = "" if value is None else str(value).strip()
-    if get_origin(kind) is Sequence:
-        return _names(value if isinstance(value, list | tuple) else [value])
     if get_origin(kind) is Literal:
         choices = get_args(kind)
         if text.lower() not in choices:
@@ -165,10 +201,26 @@ def _convert(kind: Any, value: object) -> Any:
     return text
 
 
-def _names(values: Sequence[object]) -> tuple[str, ...]:
-    if not all(isinstance(value, str | None) for value in values):
+def _list(name: str, value: object) -> tuple[str, ...]:
+    texts = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(text, str | None) for text in texts):
         raise ValueError("is a list of names, such as [one, two]")
-    return tuple(name for value in values for part in str(value or "").split(",") if (name := part.strip()))
+    holds_places = name == "interceptors" or name.endswith("hosts")
+    between = _BETWEEN_PLACES if holds_places else _BETWEEN_NAMES
+    parts = (part.strip().strip(_QUOTES) for text in texts for part in between.split(_unbracketed(text or "")))
+    entries = tuple(filter(None, parts))
+    for entry in entries:
+        if name.endswith("hosts"):
+            host_in(entry)
+        elif not holds_places and not _NAME.fullmatch(entry):
+            raise ValueError(f"is a list of plain names, such as [one, two], and {entry!r} is not one")
+    return entries
+
+
+def _unbracketed(text: str) -> str:
+    """A variable or an option may be written as in the file: [Read, Grep]."""
+    listed = re.fullmatch(r"\s*\[([^][]*)]\s*", text)
+    return listed[1] if listed else text
 
 
 def host_in(entry: str) -> str:
@@ -177,7 +229,7 @@ def host_in(entry: str) -> str:
         return str(ipaddress.ip_address(entry))  # IPv6 needs no brackets
     with contextlib.suppress(ValueError):
         host = urlsplit(entry if "//" in entry else f"//{entry}").hostname
-        if host and " " not in host:
+        if host and _HOST.fullmatch(host):
             return host
     raise ValueError("is a list of host names with commas between them, such as [llm.example.com, '*.example.org']")
 

@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from headroom import config as headroom_config
+
 pytest.register_assert_rewrite("tests.rig", "tests.e2e.steps")
 
 # `pytest --hypothesis-profile fuzz` searches longer, and somewhere new each time.
@@ -33,4 +35,6 @@ def headroom_home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("headroom") / "home"
     monkeypatch.setenv("HEADROOM_HOME", str(home))
+    if headroom_config.user_files():  # those of whoever runs the tests
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(home.with_name("config")))
     return home

@@ -1,5 +1,6 @@
 import dataclasses
 
+import platformdirs
 import pytest
 from ruamel.yaml import YAML
 
@@ -52,6 +53,9 @@ def test_a_file_reads_the_same_however_it_was_saved(write, text, encoding):
         ("hosts: {a: b}", "line 1: hosts is a list of names"),
         ("hosts: a.example.com b.example.com", "line 1: hosts is a list of host names with commas"),
         ("hosts: '[::1'", "line 1: hosts is a list of host names"),
+        ("hosts: a.example.com;b.example.com", "line 1: hosts is a list of host names with commas"),
+        ("excluded_tools: [Bash(git *)]", r"line 1: excluded_tools .* 'Bash\(git' is not one"),
+        ("excluded_tools:\n  -Read\n  -Grep", "'-Read' is not one"),
         ("profile: max", r"not 'max'\.$"),
         ("openai_url: localhost:11434", "line 1: openai_url is a URL that starts with https://"),
         ("profile:lossless", "line 1: expected lines of the form"),
@@ -102,3 +106,75 @@ def test_a_named_file_must_exist(monkeypatch, tmp_path):
 def test_values_given_in_code_are_checked_too():
     with pytest.raises(ConfigError, match="Did you mean 'aggressive'"):
         dataclasses.replace(HeadroomConfig(), profile="agressive")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Read Grep", "Read|Grep", "Read; Grep;", "Read\nGrep", "[Read Grep]", '["Read", "Grep"]', "“Read”，“Grep”"],
+)
+def test_names_are_told_apart_however_they_are_separated(monkeypatch, text):
+    assert HeadroomConfig.load({"excluded_tools": [text]}).excluded_tools == ("Read", "Grep")
+    monkeypatch.setenv("HEADROOM_DISABLED_INTERCEPTORS", text)
+    assert HeadroomConfig.load().disabled_interceptors == ("Read", "Grep")
+
+
+def test_a_path_keeps_its_spaces_and_a_pattern_its_brackets():
+    settings = HeadroomConfig(interceptors="~/My Files/a.py, b", excluded_tools="[Rr]ea[d] mcp__*", hosts="[::1]:80")
+    assert settings.interceptors == ("~/My Files/a.py", "b")
+    assert settings.excluded_tools == ("[Rr]ea[d]", "mcp__*")
+    assert settings.hosts == ("[::1]:80",)
+
+
+@pytest.fixture
+def put(tmp_path, monkeypatch):
+    """Writes a file under a new HOME, in which Headroom's home folder is the default one."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("HEADROOM_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+    def put(name, text):
+        path = tmp_path / name.replace("HOME", str(config.home()))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    return put
+
+
+def test_the_home_folder_is_the_platforms(put):
+    assert config.home() == platformdirs.user_state_path("headroom")
+
+
+def test_each_usual_file_is_read_and_the_home_folders_wins(put):
+    put(".config/headroom/config.yml", "cache_minutes: 1\nstore_size_mb: 1")
+    put(".config/headroom/config.yaml", "profile: lossless\nstore_size_mb: 2")
+    last = put("HOME/config.yml", "store_size_mb: 3")
+    assert HeadroomConfig.load() == HeadroomConfig(cache_minutes=1, profile="lossless", store_size_mb=3)
+    assert config.user_file() == last
+    assert config.ignored_files() == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "HOME/config.yaml.txt",
+        "HOME/Settings.yaml",
+        ".config/headroom/config.toml",
+        ".config/headroom/mine.yml",
+        ".config/headroom.yaml",
+        ".headroom/config.yaml",
+    ],
+)
+def test_a_file_that_is_not_read_is_reported(put, caplog, name):
+    path = put(name, "profile: lossless")
+    put("HOME/config.yaml.bak", "")
+    assert config.ignored_files() == [path]
+    assert HeadroomConfig.load() == HeadroomConfig()
+    assert f"does not read {path}" in caplog.text
+
+
+def test_a_broken_link_is_not_taken_for_no_settings(headroom_home):
+    headroom_home.mkdir()
+    (headroom_home / "config.yaml").symlink_to("moved.yaml")
+    with pytest.raises(ConfigError, match="cannot be read"):
+        HeadroomConfig.load()
