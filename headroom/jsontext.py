@@ -1,12 +1,14 @@
 """JSON that survives a round trip: numbers keep their spelling, and lone surrogates stay.
 
-msgspec does the work. It refuses a lone surrogate, which a JavaScript client makes when it cuts a string, so such a
-text goes through the slower standard library.
+msgspec does the work. What it would refuse or change goes through the slower standard library: a lone surrogate, which
+a JavaScript client makes when it cuts a string; `NaN` and `Infinity`, which Python clients write; and `-0`.
 """
 
+import contextlib
 import json
 import re
 import secrets
+import sys
 from collections.abc import Container, Iterator
 from typing import Any
 
@@ -16,6 +18,9 @@ Json = dict[str, Any]
 
 _TAG = secrets.token_hex(12)
 _TAGGED = re.compile(f'"{_TAG}([^"]+)"')
+# [1, -0], but not "2026-03-04", "xargs -0 rm" or "@@ -0,0 +1 @@". It starts with a literal, which `re` finds quickly.
+_MINUS_ZERO = re.compile(r"-0(?=\s*+[,\]}])(?:(?<=[:,\[]-0)|(?<=[:,\[\s]\s-0))")
+_MINUS_ZERO_BYTES = re.compile(_MINUS_ZERO.pattern.encode())
 
 
 class _Number(float):
@@ -24,12 +29,23 @@ class _Number(float):
     spelling: str
 
 
-def _number(spelling: str) -> float:
-    if repr(value := float(spelling)) == spelling:
-        return value
+def _spelled(spelling: str) -> _Number:
     number = _Number(spelling)
     number.spelling = spelling
     return number
+
+
+def _number(spelling: str) -> float:
+    value = float(spelling)
+    if repr(value) == spelling and "e" not in spelling:  # msgspec and Python write exponents differently
+        return value
+    return _spelled(spelling)
+
+
+def _integer(spelling: str) -> float:
+    if spelling == "-0" or len(spelling) > sys.int_info.str_digits_check_threshold:  # int() may refuse a longer one
+        return _spelled(spelling)
+    return int(spelling)
 
 
 def _as_spelled(value: object) -> msgspec.Raw:
@@ -44,11 +60,12 @@ _ENCODER = msgspec.json.Encoder(enc_hook=_as_spelled)
 
 def loads(text: str | bytes) -> Any:
     """Raises ValueError for anything that is not JSON, or is nested too deeply to read."""
+    minus_zero = _MINUS_ZERO.search(text) if isinstance(text, str) else _MINUS_ZERO_BYTES.search(text)
     try:
-        try:
-            return _DECODER.decode(text)
-        except ValueError:
-            return json.loads(text, parse_float=_number)
+        if not minus_zero:
+            with contextlib.suppress(ValueError):
+                return _DECODER.decode(text)
+        return json.loads(text, parse_float=_number, parse_int=_integer, parse_constant=_spelled)
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
 
