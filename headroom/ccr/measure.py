@@ -8,8 +8,8 @@ from headroom.cache.journal import Billed, Cut, Record, Shortened
 from headroom.ccr.conversation import Conversation
 from headroom.jsontext import Json
 from headroom.providers.base import Wire, read_steps
-from headroom.providers.splice import Usage
 from headroom.proxy.history import Shown
+from headroom.usage import Usage
 
 NO_RESULTS = "it holds no tool results"
 NOTHING_TO_CUT = "its tool results were short, excluded, or had nothing that is safe to leave out"
@@ -19,7 +19,7 @@ _UNREAD = ("signature", "encrypted_content", "thoughtSignature", "id", "tool_use
 
 
 def billed(usage: Usage) -> Billed:
-    return Billed(**{name: value for name, value in vars(usage).items() if isinstance(value, int)})
+    return Billed(usage.input, usage.cache_read, usage.cache_write, usage.cache_write_1h, usage.output)
 
 
 def cuts(old: Iterable[Shown], new: Iterable[Shown]) -> list[Cut]:

@@ -1,6 +1,5 @@
 """The wire formats. No I/O and no policy."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +15,9 @@ ANTHROPIC: Wire = Anthropic()
 CHAT: Wire = OpenAIChat()
 RESPONSES: Wire = OpenAIResponses()
 GEMINI: Wire = Gemini()
-_PROVIDERS = {"anthropic": ANTHROPIC, "openai": CHAT, "openai-responses": RESPONSES, "google": GEMINI}
+
+# Every format, under the name that the library's users give it. Where two could claim a message, the earlier does.
+WIRES = {"anthropic": ANTHROPIC, "openai": CHAT, "google": GEMINI, "openai-responses": RESPONSES}
 
 
 class Endpoint(NamedTuple):
@@ -24,46 +25,37 @@ class Endpoint(NamedTuple):
     replies: bool = True  # false where the answer is no turn of the model, as for a token count
 
 
-_ENDPOINTS = [
-    (re.compile(pattern), endpoint)
-    for pattern, endpoint in {
-        r"/v1/messages/count_tokens$|/anthropic/models/count-tokens:rawPredict$": Endpoint(ANTHROPIC, replies=False),
-        r"/v1/messages$|/anthropic/models/[^/]+:(streamR|r)awPredict$": Endpoint(ANTHROPIC),
-        r"/chat/completions$": Endpoint(CHAT),
-        r"/responses/(compact|input_tokens)$": Endpoint(RESPONSES, replies=False),
-        r"/responses$": Endpoint(RESPONSES),
-        r":countTokens$": Endpoint(GEMINI, replies=False),
-        r":(streamG|g)enerateContent$": Endpoint(GEMINI),
-    }.items()
-]
-
-
 def endpoint_of(path: str) -> Endpoint | None:
     """The format goes by the path, since one host can serve several."""
     path = path.partition("?")[0].replace("%3A", ":").rstrip("/")
-    return next((endpoint for pattern, endpoint in _ENDPOINTS if pattern.search(path)), None)
+    for wire in WIRES.values():
+        if wire.side_paths and wire.side_paths.search(path):
+            return Endpoint(wire, replies=False)
+        if wire.paths.search(path):
+            return Endpoint(wire)
+    return None
 
 
 def wire_of(messages: Sequence[Json]) -> Wire:
-    """The format of a bare list of messages."""
+    """The format of a bare list of messages. Those that every format would write alike are read as Anthropic's."""
     for message in objects(list(messages)):
-        if "parts" in message:
-            return GEMINI
-        if message.get("role") in ("tool", "function") or message.get("tool_calls"):
-            return CHAT
-        if "role" not in message:
-            return RESPONSES
+        for wire in WIRES.values():
+            if wire.claims(message):
+                return wire
     return ANTHROPIC
 
 
 def wire_named(provider: str, *samples: Json) -> Wire:
     """The format that a library user means. OpenAI has two, so any messages, tools or replies at hand decide."""
-    if provider not in _PROVIDERS:
-        raise ValueError(f"provider is one of {', '.join(_PROVIDERS)}, not {provider!r}")
-    is_responses = any(
-        "output" in each or "call_id" in each or (each.get("type") == "function" and "name" in each) for each in samples
-    )
-    return RESPONSES if provider == "openai" and is_responses else _PROVIDERS[provider]
+    if provider not in WIRES:
+        raise ValueError(f"provider is one of {', '.join(WIRES)}, not {provider!r}")
+    if provider == "openai" and any(map(_is_of_responses, samples)):
+        return RESPONSES
+    return WIRES[provider]
+
+
+def _is_of_responses(sample: Json) -> bool:
+    return "output" in sample or "call_id" in sample or (sample.get("type") == "function" and "name" in sample)
 
 
 def creates_thread(request: Json) -> bool:

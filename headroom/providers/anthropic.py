@@ -1,15 +1,29 @@
 """Anthropic Messages."""
 
 import contextlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
-from headroom.providers.fields import add_to_counts, field_of, merge_results, objects, other_parts, texts
-from headroom.providers.splice import Screen, Splice, Usage
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire, arguments_of
+from headroom.providers.fields import (
+    add_to_counts,
+    count_of,
+    field_of,
+    merge_results,
+    objects,
+    other_parts,
+    texts,
+    tier_of,
+    without,
+)
+from headroom.providers.splice import Round, Screen, Splice
+from headroom.usage import Usage
 
 _REASONING = ("thinking", "redacted_thinking")
 _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "mcp_toolset", "advisor")
@@ -18,6 +32,8 @@ _LATE_TOOLS_BETA = "mid-conversation-tool-changes-"
 _BILLING_BLOCK = "x-anthropic-billing-header:"  # Claude Code changes it in every request, and the cache ignores it
 _LIFETIMES_S = {"5m": 300, "1h": 3600}
 _MARKED_TAIL = 6  # messages; a breakpoint further back leaves the rest of the history uncached
+_NATURAL_STOPS = (None, "tool_use", "end_turn")
+_PAUSES = ("pause_turn", "server_timeout", "compaction")
 _ERROR_TYPES = {400: "invalid_request_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
 
@@ -39,14 +55,21 @@ def _part(block: Json) -> Part:
             block,
             block.get("id") or "",
             name=block.get("name") or "",
-            arguments=block["input"] if isinstance(block.get("input"), dict) else {},
+            arguments=arguments_of(block.get("input", {})),
             for_program=field_of(block.get("caller"), "type") not in (None, "direct"),
         )
     return Part("other", block, block.get("id") or "", name=str(kind))
 
 
 def _unmarked(block: Json) -> Json:
-    return {key: value for key, value in block.items() if key != "cache_control"}
+    return without(block, ("cache_control",))
+
+
+def _sent_back(part: Part) -> Json:
+    block = _unmarked(part.raw)
+    if part.kind == "call":
+        block["input"] = part.input  # a model can write any JSON there, but the API reads only an object
+    return block
 
 
 def _mark_last_blocks(messages: list[Json], marks: list[Json]) -> None:
@@ -85,8 +108,48 @@ def _loaded_tools(request: Json) -> list[Json]:
     return [tool for tool in objects(request.get("tools")) if not tool.get("defer_loading")]
 
 
+def _counts(usage: Json) -> Usage:
+    return Usage(
+        input=count_of(usage, "input_tokens"),
+        cache_read=count_of(usage, "cache_read_input_tokens"),
+        cache_write=count_of(usage, "cache_creation_input_tokens"),
+        cache_write_1h=count_of(usage.get("cache_creation"), "ephemeral_1h_input_tokens"),
+        output=count_of(usage, "output_tokens"),
+    )
+
+
+def usage_of(usage: Json) -> Usage:
+    """The top-level counts are those of the model that answered. `iterations` also has what else was billed."""
+    iterations = objects(usage.get("iterations"))
+    fallback = next((each.get("model") for each in iterations if each.get("type") == "fallback_message"), None)
+    extra = []
+    for each in iterations:
+        declined = fallback and each.get("type") == "message" and each.get("model") != fallback
+        # A model that declines before its first word is not billed.
+        if each.get("type") in ("compaction", "advisor_message") or (declined and count_of(each, "output_tokens")):
+            extra.append(replace(_counts(each), model=str(each.get("model") or "")))
+    return replace(
+        _counts(usage),
+        tier=tier_of(usage.get("service_tier")),
+        speed=tier_of(usage.get("speed")),
+        model=str(fallback or ""),
+        extra=tuple(extra),
+    )
+
+
+def context_of(usage: Json) -> int:
+    """The size of the last prompt that the model read."""
+    turns = [each for each in objects(usage.get("iterations")) if each.get("type") in ("message", "fallback_message")]
+    return _counts([usage, *turns][-1]).prompt
+
+
 class Anthropic(Wire):
     name = "anthropic"
+    # /v1/messages, /v1/projects/p/locations/us/publishers/anthropic/models/claude-opus-5-6:streamRawPredict
+    paths = re.compile(r"/v1/messages$|/anthropic/models/[^/]+:(streamR|r)awPredict$")
+    # /v1/messages/count_tokens
+    side_paths = re.compile(r"/v1/messages/count_tokens$|/anthropic/models/count-tokens:rawPredict$")
+    url_setting = "anthropic_url"
     history_field = "messages"
     keepalive = sse.named({"type": "ping"})
 
@@ -111,6 +174,7 @@ class Anthropic(Wire):
             untouchable="the provider holds the history in a thread" if request.get("thread") else "",
             no_retrieval="the tool choice is forced" if forced else "",
             clears=any(not str(edit.get("type")).startswith(("clear_thinking", "compact")) for edit in edits),
+            pinned=bool(request.get("fallback_credit_token") or field_of(request.get("resumption"), "token")),
         )
 
     def tool(self, name: str, description: str, schema: Json) -> Json:
@@ -132,8 +196,18 @@ class Anthropic(Wire):
     def turn(self, parts: Sequence[Part], request: Json, with_reasoning: bool = True) -> list[Json]:
         # A model can write an empty text block, but the API refuses to read one.
         kept = [part for part in parts if part.kind != "text" or part.text.strip()]
-        content = [_unmarked(part.raw) for part in kept if with_reasoning or part.kind != "reasoning"]
+        content = [_sent_back(part) for part in kept if with_reasoning or part.kind != "reasoning"]
         return [{"role": "assistant", "content": content}] if content else []
+
+    def superseded(self, parts: Sequence[Part]) -> list[Part]:
+        handover = max((n for n, part in enumerate(parts) if part.raw.get("type") == "fallback"), default=0)
+        answered = [part.raw.get("tool_use_id") for part in parts]
+        void = []
+        for part in parts[:handover]:
+            unanswered = part.name in ("server_tool_use", "mcp_tool_use") and part.id not in answered
+            if part.kind in ("reasoning", "call") or part.name == "connector_text" or unanswered:
+                void.append(part)
+        return void
 
     def text(self, text: str) -> Part:
         return _part({"type": "text", "text": text})
@@ -214,6 +288,18 @@ class Anthropic(Wire):
                     return
                 distance += 1
 
+    def unpin(self, request: Json) -> None:
+        request.pop("fallback_credit_token", None)
+        if field_of(request.get("resumption"), "token"):
+            request["resumption"] = without(request["resumption"], ("token",))
+
+    def follow(self, request: Json, reply: Round) -> None:
+        self.unpin(request)
+        if reply.container and isinstance(request.get("container"), dict):  # it also names skills
+            request["container"] = {**request["container"], "id": reply.container}
+        elif reply.container:
+            request["container"] = reply.container
+
     def splice(self, screen: Screen) -> Splice:
         return _Splice(self, screen)
 
@@ -246,6 +332,10 @@ class _Block:
 
 
 class _Splice(Splice):
+    def __init__(self, wire: Wire, screen: Screen) -> None:
+        super().__init__(wire, screen)
+        self._container: Json | None = None  # the newest that any round named
+
     def _start_round(self) -> None:
         super()._start_round()
         self._open: dict[int, _Block] = {}
@@ -258,7 +348,7 @@ class _Splice(Splice):
             case "message_start":
                 return self._start(event)
             case "message_delta":
-                self._note(payload.get("usage"), field_of(payload.get("delta"), "stop_reason"))
+                self._note(payload.get("usage"), payload.get("delta"))
                 self._closing.append(event)
                 return []
             case "message_stop":
@@ -268,14 +358,13 @@ class _Splice(Splice):
             case "error":
                 self.round.failed = True
             case _ if isinstance(payload.get("index"), int):
-                self._block_event(payload["index"], event)
-                return _numbered(self._gate.drain())
+                return self._block_event(payload["index"], event)
         return [event.raw]
 
     def _start(self, event: sse.Event) -> list[bytes]:
         message = event.json["message"]
         self.round.id = message.get("id", "")
-        self._note(message.get("usage"), message.get("stop_reason"))
+        self._note(message.get("usage"), message)
         out = [] if self._earlier else [event.raw]
         for index, block in enumerate(objects(message.get("content"))):  # calls made by a program come this way
             self.round.parts.append(_part(block))
@@ -285,7 +374,7 @@ class _Splice(Splice):
                 out.append(sse.named({"type": "content_block_stop", "index": number}))
         return out
 
-    def _block_event(self, index: int, event: sse.Event) -> None:
+    def _block_event(self, index: int, event: sse.Event) -> list[bytes]:
         self._gate.add(index, event)
         match event.json["type"]:
             case "content_block_start":
@@ -295,25 +384,53 @@ class _Splice(Splice):
                     self._gate.hold(index)
             case "content_block_delta" if index in self._open:
                 self._open[index].add(event.json["delta"])
+            case "content_block_stop" if index in self._open and event.json.get("incomplete"):
+                return self._retract(index)
             case "content_block_stop" if index in self._open:
-                self._gate.release(index, self.round.add(_part(self._open.pop(index).whole()), self._screen))
+                self._complete(index)
+        return _numbered(self._gate.drain())
 
-    def _note(self, usage: Json | None, stop_reason: str | None) -> None:
+    def _complete(self, index: int) -> None:
+        part = _part(self._open.pop(index).whole())
+        self._gate.release(index, shown=self.round.add(part, self._screen))
+
+    def _retract(self, index: int) -> list[bytes]:
+        """An incomplete block is no part of the reply, and a `fallback` block may take its index."""
+        part = _part(self._open.pop(index).whole())
+        hidden = part.kind == "call" and self._screen.hides(part)
+        self._gate.release(index, shown=not hidden)
+        out = _numbered(self._gate.drain())
+        self._gate.retract(index)
+        return out
+
+    def _note(self, usage: Json | None, ending: object) -> None:
+        """`ending` is a whole message, or the delta that ends one."""
         self._usage |= {key: value for key, value in (usage or {}).items() if value is not None}
-        self.round.cut |= stop_reason in ("max_tokens", "refusal", "model_context_window_exceeded")
-        self.round.paused |= stop_reason == "pause_turn"
-        self.round.usage = Usage(
-            input=self._usage.get("input_tokens", 0),
-            cache_read=self._usage.get("cache_read_input_tokens", 0),
-            cache_write=self._usage.get("cache_creation_input_tokens", 0),
-            cache_write_1h=field_of(self._usage.get("cache_creation"), "ephemeral_1h_input_tokens") or 0,
-            output=self._usage.get("output_tokens", 0),
-        )
+        self.round.usage = usage_of(self._usage)
+        self.round.context = context_of(self._usage)
+        reason = field_of(ending, "stop_reason")
+        resumption = field_of(field_of(ending, "stop_details"), "resumption")
+        self.round.cut |= reason not in _NATURAL_STOPS
+        self.round.paused |= reason in _PAUSES or bool(field_of(resumption, "token"))
+        container = field_of(ending, "container")
+        if field_of(container, "id"):
+            self._container = container
+            self.round.container = container["id"]
+
+    def _ending(self, last: Json) -> Json:
+        """The last round's message or closing delta, made to stand for all rounds."""
+        ending = dict(last)
+        if self._container:
+            ending["container"] = self._container
+        if self._earlier and field_of(last.get("stop_details"), "fallback_credit_token"):
+            # It is good only for the request of the hidden round, so the client's retry would be refused.
+            ending["stop_details"] = {**last["stop_details"], "fallback_credit_token": None}
+        return ending
 
     def end_round(self) -> Iterable[bytes]:
         if self.round.finished:  # the token limit can leave a block without its stop event
             for index in list(self._open):
-                self._gate.release(index, self.round.add(_part(self._open.pop(index).whole()), self._screen))
+                self._complete(index)
         return _numbered(self._gate.abandon())
 
     def close(self) -> Iterable[bytes]:
@@ -321,7 +438,8 @@ class _Splice(Splice):
             if self._earlier and event.json["type"] == "message_delta":
                 # The client has the first round's counts, and these overwrite them with the real context size.
                 zero = {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
-                yield sse.named({**event.json, "usage": zero | self._usage})
+                delta = self._ending(event.json.get("delta") or {})
+                yield sse.named({**event.json, "delta": delta, "usage": zero | self._usage})
             else:
                 yield event.raw
 
@@ -330,15 +448,16 @@ class _Splice(Splice):
 
     def feed_whole(self, reply: Json) -> None:
         self._reply = reply
-        self.round.id, self.round.finished = reply.get("id", ""), True
-        self._note(reply.get("usage"), reply.get("stop_reason"))
+        self.round.id = reply.get("id", "")
+        self.round.finished = True
+        self._note(reply.get("usage"), reply)
         for block in objects(reply.get("content")):
             self.round.add(_part(block), self._screen)
 
     def whole(self) -> Json:
         if not self.hides_anything:
             return self._reply
-        return {**self._reply, "content": [part.raw for part in self._shown()]}
+        return {**self._ending(self._reply), "content": [part.raw for part in self._shown()]}
 
 
 def _numbered(events: Iterable[tuple[int, sse.Event]]) -> list[bytes]:

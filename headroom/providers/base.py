@@ -1,5 +1,6 @@
 """What the four wire formats have in common in a request."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -8,7 +9,7 @@ from headroom import jsontext
 from headroom.jsontext import Json
 
 if TYPE_CHECKING:
-    from headroom.providers.splice import Screen, Splice
+    from headroom.providers.splice import Round, Screen, Splice
 
 
 @dataclass(slots=True)
@@ -30,11 +31,32 @@ class Part:
         """A call's arguments. Text that is no JSON object stands under "input"."""
         if isinstance(self.arguments, dict):
             return self.arguments
-        try:
-            parsed = jsontext.loads(self.arguments or "{}")
-        except ValueError:
-            parsed = None
-        return parsed if isinstance(parsed, dict) else {"input": self.arguments}
+        parsed = _object_in(self.arguments or "{}")
+        if parsed is None:
+            return {"input": self.arguments}
+        return parsed
+
+
+def _object_in(text: str) -> Json | None:
+    try:
+        parsed = jsontext.loads(text)
+    except ValueError:
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def arguments_of(given: object) -> Json | str:
+    """What a call has for arguments, as a Part holds it. A model may write any JSON there."""
+    if isinstance(given, dict | str):
+        return given
+    return "" if given is None else jsontext.dumps(given)
+
+
+def spelled_arguments(call: Part) -> str:
+    """For a history that holds arguments as text. Some servers refuse any but an object's."""
+    if isinstance(call.arguments, str) and _object_in(call.arguments) is not None:
+        return call.arguments
+    return jsontext.dumps(call.input)
 
 
 @dataclass(slots=True)
@@ -103,6 +125,7 @@ class Traits:
     clears: bool = False  # the provider may drop earlier results
     program_tools: frozenset[str] = frozenset()  # tools whose results are read by code
     stored: bool = False  # the server keeps the reply, so the next request may name it and send no history
+    pinned: bool = False  # it bears a token that is good only with the history of the request before
     previous_reply: str = ""  # the id of the reply after which the server holds the history
 
     @property
@@ -114,9 +137,20 @@ class Traits:
 class Wire(Protocol):
     """One API's shapes. A method may change a request and its lists, but never an item or a part that it is given."""
 
-    name: str
+    name: str  # part of every ledger key, so it never changes
+    paths: re.Pattern[str]  # of requests that the model answers
+    side_paths: re.Pattern[str] | None = None  # of others that carry a history, such as token counts
+    url_setting: str  # the setting that says where a request goes that has Headroom for its base URL
     history_field: str
     keepalive: bytes  # what a stream may carry while there is nothing to say
+    has_system_messages: bool = False  # whether the system text is a message of the history
+    has_websocket: bool = False  # whether clients may try a WebSocket first
+    streams_as_array: bool = False  # whether a stream may come as one JSON array of its events
+    joins_reasoning: bool = False  # whether a turn has one place for its reasoning, so that clients join or drop some
+
+    def claims(self, item: Json) -> bool:
+        """Whether only this format would write this history item."""
+        return False
 
     def items(self, request: Json) -> list[Json]:
         """The request's own history list."""
@@ -134,6 +168,10 @@ class Wire(Protocol):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         """A tool's definition."""
 
+    def placed(self, tool: Json, request: Json) -> Json:
+        """A definition that also says where it goes among this request's tools. `declare` takes either kind."""
+        return tool
+
     def tool_names(self, request: Json) -> Iterator[str]: ...
 
     def declare(self, request: Json, tool: Json) -> None: ...
@@ -142,6 +180,10 @@ class Wire(Protocol):
 
     def turn(self, parts: Sequence[Part], request: Json, with_reasoning: bool = True) -> list[Json]:
         """The history items for a model's turn."""
+
+    def superseded(self, parts: Sequence[Part]) -> list[Part]:
+        """The parts of a reply that the provider does not want back, since another model took over after them."""
+        return []
 
     def text(self, text: str) -> Part: ...
 
@@ -198,6 +240,14 @@ class Wire(Protocol):
         """Append a hidden round."""
         self.items(request).extend(items)
 
+    def unpin(self, request: Json) -> None:
+        """Remove the tokens that are good for one request only."""
+        return
+
+    def follow(self, request: Json, reply: "Round") -> None:
+        """Make a request that has been answered fit to be sent again, its history aside."""
+        self.unpin(request)
+
     def continue_after(self, request: Json, reply_id: str) -> None:
         """Where the server holds the history, name the reply that the request follows."""
         return
@@ -208,6 +258,11 @@ class Wire(Protocol):
         """The body of an error response."""
 
 
+def among(part: Part, parts: Sequence[Part]) -> bool:
+    """Whether this very part is there. Two calls of one turn can be equal."""
+    return any(part is each for each in parts)
+
+
 def read_steps(wire: Wire, items: Sequence[Json], pending: Sequence[Part] = ()) -> list[Step]:
     """A history as steps, with each result paired to its call. `pending` are calls that only the server holds."""
     steps: list[Step] = []
@@ -215,7 +270,8 @@ def read_steps(wire: Wire, items: Sequence[Json], pending: Sequence[Part] = ()) 
         last = steps[-1] if steps else None
         from_model = wire.from_model(item, last)
         if last is None or last.from_model != from_model:
-            steps.append(last := Step(from_model, []))
+            last = Step(from_model, [])
+            steps.append(last)
         last.items.append(item)
         wire.read(item, last)
     calls = {call.id: call for call in pending}
@@ -234,6 +290,7 @@ def read_steps(wire: Wire, items: Sequence[Json], pending: Sequence[Part] = ()) 
 def _take(calls: list[Part], call_id: str, name: str) -> Part | None:
     """Where ids are missing or repeat, results answer calls in order."""
     for index, call in enumerate(calls):
-        if call.id == call_id if call.id and call_id else call.name == name:
+        by_id = bool(call.id and call_id)
+        if (by_id and call.id == call_id) or (not by_id and call.name == name):
             return calls.pop(index)
     return None

@@ -1,5 +1,6 @@
 """Reading and editing the JSON of requests and replies, whose fields may have any shape."""
 
+import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -27,6 +28,22 @@ def objects(value: object) -> list[Json]:
 def field_of(value: object, name: str) -> Any:
     """A field of what should be an object."""
     return value.get(name) if isinstance(value, dict) else None
+
+
+def count_of(value: object, name: str) -> int:
+    """A count of tokens. Servers also send null, or a float."""
+    count = field_of(value, name)
+    if isinstance(count, int | float) and math.isfinite(count):
+        return int(count)
+    return 0
+
+
+def tier_of(stated: object) -> str:
+    """A service tier or a speed, which is empty for the ordinary one. Vertex writes ON_DEMAND_FLEX for "flex"."""
+    tier = str(stated or "").lower().removeprefix("on_demand").strip("_")
+    if tier in ("auto", "default", "standard") or tier.endswith("unspecified"):
+        return ""
+    return tier
 
 
 def merge_results(entries: list[Json], results: Mapping[int, Json], is_result: Sequence[bool]) -> None:

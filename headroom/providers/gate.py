@@ -28,6 +28,12 @@ class Gate[Event]:
         if not shown:
             self._hidden.add(item)
 
+    def retract(self, item: int) -> None:
+        """The provider takes back its newest item, and may give its place to another. Drain first."""
+        self._hidden.discard(item)
+        if item in self._numbers:
+            self._count = self._numbers.pop(item)
+
     def number(self, item: int) -> int:
         """The number by which the client knows an item."""
         if item not in self._numbers:

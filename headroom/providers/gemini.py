@@ -8,9 +8,10 @@ from typing import Any
 from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
-from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
-from headroom.providers.fields import add_to_counts, field_of, merge_results, objects
-from headroom.providers.splice import Screen, Splice, Usage
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire, arguments_of
+from headroom.providers.fields import add_to_counts, count_of, field_of, merge_results, objects, tier_of
+from headroom.providers.splice import Screen, Splice
+from headroom.usage import Usage
 
 # What clients put on a call whose signature they do not have.
 _PLACEHOLDERS = ("skip_thought_signature_validator", "context_engineering_is_the_way_to_go")
@@ -44,11 +45,30 @@ def _part(part: Json) -> Part:
     signed = bool(signature) and signature not in _PLACEHOLDERS
     item_id = signature if signed else ""
     if call := _get(part, "functionCall"):
-        name, arguments = call.get("name") or "", call.get("args") or {}
+        name = call.get("name") or ""
+        arguments = arguments_of(call.get("args", {}))
         return Part("call", part, call.get("id") or "", item_id, name=name, arguments=arguments, signed=signed)
     if isinstance(part.get("text"), str) and not part.get("thought"):
         return Part("text", part, item_id=item_id, text=part["text"], signed=signed)
     return Part("other", part, item_id=item_id, name="thought" if part.get("thought") else "", signed=signed)
+
+
+def _sent_back(part: Part) -> Json:
+    """A model can write any JSON for arguments, but the API reads only an object."""
+    if "functionCall" not in part.raw or isinstance(part.arguments, dict):
+        return part.raw
+    return {**part.raw, "functionCall": {**part.raw["functionCall"], "args": part.input}}
+
+
+def usage_of(counts: Json) -> Usage:
+    """Of a reply's `usageMetadata`, where the prompt includes the cached tokens."""
+    read = count_of(counts, "cachedContentTokenCount")
+    return Usage(
+        input=max(0, count_of(counts, "promptTokenCount") - read),
+        cache_read=read,
+        output=count_of(counts, "candidatesTokenCount") + count_of(counts, "thoughtsTokenCount"),
+        tier=tier_of(counts.get("serviceTier") or counts.get("trafficType")),
+    )
 
 
 class _Structured(Output):
@@ -73,8 +93,17 @@ def _outputs(result: Json, call_id: str, name: str) -> list[Output]:
 
 class Gemini(Wire):
     name = "gemini"
+    # /v1beta/models/gemini-4-neon:streamGenerateContent, /v1internal:generateContent
+    paths = re.compile(r":(streamG|g)enerateContent$")
+    # /v1beta/models/gemini-4-neon:countTokens
+    side_paths = re.compile(r":countTokens$")
+    url_setting = "gemini_url"
     history_field = "contents"
     keepalive = b"\n\n"  # its SDKs take a comment for an error
+    streams_as_array = True
+
+    def claims(self, item: Json) -> bool:
+        return "parts" in item
 
     def items(self, request: Json) -> list[Json]:
         inner = _inner(request)
@@ -91,7 +120,8 @@ class Gemini(Wire):
             if step.from_model:
                 step.parts.append(_part(part))
             elif isinstance(result := _get(part, "functionResponse"), dict):
-                call_id, name = str(result.get("id") or ""), str(result.get("name") or "")
+                call_id = str(result.get("id") or "")
+                name = str(result.get("name") or "")
                 outputs = _outputs(result, call_id, name)
                 step.add_result(Result(result, call_id, name, outputs, objects(result.get("parts"))))
             elif isinstance(part.get("text"), str):
@@ -109,6 +139,7 @@ class Gemini(Wire):
         return Traits(
             has_tools=any(_declarations(request)),
             no_splice=next((reason for reason, present in obstacles.items() if present), ""),
+            pinned=bool(_get(inner, "continuationToken")),
             no_retrieval="the tool choice is forced" if forced else "",
         )
 
@@ -133,7 +164,7 @@ class Gemini(Wire):
         joined: list[Json] = []
         for part in parts:
             if part.raw.keys() != {"text"}:
-                joined.append(part.raw)
+                joined.append(_sent_back(part))
             elif joined and joined[-1].keys() == {"text"}:
                 joined[-1] = {"text": joined[-1]["text"] + part.text}
             elif part.text:
@@ -182,6 +213,10 @@ class Gemini(Wire):
                 parts[index] = {**part, "functionCall": {"id": given, **call}} if given else part
         new[-1] = {**new[-1], "parts": parts}
 
+    def unpin(self, request: Json) -> None:
+        for name in ("continuationToken", "continuation_token"):
+            _inner(request).pop(name, None)
+
     def splice(self, screen: Screen) -> Splice:
         return _Splice(self, screen)
 
@@ -218,8 +253,10 @@ class _Splice(Splice):
         hidden_before = len(self.round.hidden)
         shown = self._take(chunk)
         intact = len(self.round.hidden) == hidden_before
+        if not self.round.finished and intact:
+            return [event.raw]
         if not self.round.finished:
-            return [event.raw] if intact else [sse.data(_with_parts(chunk, shown))] if shown else []
+            return [sse.data(_with_parts(chunk, shown))] if shown else []
         if not self.round.hidden or not _candidate(chunk):
             self._closing.append(event.raw)
             return []
@@ -227,14 +264,14 @@ class _Splice(Splice):
         return [sse.data(_with_parts(chunk, shown, closes=False))] if shown else []
 
     def _take(self, chunk: Json) -> list[Json]:
-        response, reason = _response(chunk), _candidate(chunk).get("finishReason")
+        response = _response(chunk)
+        reason = _candidate(chunk).get("finishReason")
         self.round.id = self.round.id or response.get("responseId", "")
         self.round.finished |= bool(reason or _get(response, "promptFeedback", "blockReason"))
         self.round.cut |= reason not in (None, "STOP")
-        if usage := {name: count for name, count in (response.get("usageMetadata") or {}).items() if count}:
-            read = usage.get("cachedContentTokenCount", 0)
-            output = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
-            self.round.usage = Usage(input=usage.get("promptTokenCount", 0) - read, cache_read=read, output=output)
+        counts = response.get("usageMetadata") or {}
+        if any(counts.values()):
+            self.round.count(usage_of(counts))
         parts = objects(_get(_candidate(chunk), "content", "parts"))
         return [part for part in parts if self.round.add(_part(part), self._screen)]
 

@@ -4,17 +4,28 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
-from headroom import jsontext
 from headroom.jsontext import Json
 from headroom.providers import sse
 from headroom.providers.anthropic import marked_seconds
-from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
-from headroom.providers.fields import add_to_counts, field_of, merge_results, objects, other_parts, texts, without
-from headroom.providers.splice import Screen, Splice, Usage
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire, arguments_of, spelled_arguments
+from headroom.providers.fields import (
+    add_to_counts,
+    count_of,
+    field_of,
+    merge_results,
+    objects,
+    other_parts,
+    texts,
+    tier_of,
+    without,
+)
+from headroom.providers.splice import Screen, Splice
+from headroom.usage import Usage
 
 _CACHE_MARKS = ("cache_control", "copilot_cache_control", "prompt_cache_breakpoint")
 _MOST_TOOLS = 128
 _LABELS = ("role", "id", "type", "format", "index")  # servers repeat these in every fragment
+_NATURAL_STOPS = ("", "stop", "tool_calls", "function_call", "tool_use", "end_turn")  # gateways pass on Anthropic's
 # gpt-5.6, openai/gpt-6-sol
 _GPT = re.compile(r"(?:^|/)gpt-(\d+)(?:\.(\d+))?")
 _LIFETIMES_S = {"30m": 1800, "12h": 12 * 3600, "24h": 24 * 3600}
@@ -47,10 +58,20 @@ def openai_error(status: int, message: str) -> Json:
     return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
-def openai_usage(total: int | None, details: object, output: int | None) -> Usage:
+def openai_usage(reply: Json, input_name: str = "input_tokens", output_name: str = "output_tokens") -> Usage:
     """OpenAI's input count includes the cached tokens."""
-    read, written = field_of(details, "cached_tokens") or 0, field_of(details, "cache_write_tokens") or 0
-    return Usage(input=max(0, (total or 0) - read - written), cache_read=read, cache_write=written, output=output or 0)
+    usage = reply.get("usage")
+    details = field_of(usage, f"{input_name}_details")
+    read = count_of(details, "cached_tokens")
+    written = count_of(details, "cache_write_tokens")
+    return Usage(
+        input=max(0, count_of(usage, input_name) - read - written),
+        cache_read=read,
+        cache_write=written,
+        cache_write_12h=count_of(field_of(details, "cache_write_tokens_details"), "ttl_12h_tokens"),
+        output=count_of(usage, output_name),
+        tier=tier_of(reply.get("service_tier")),
+    )
 
 
 def _body(entry: Json) -> Json:
@@ -61,7 +82,7 @@ def _body(entry: Json) -> Json:
 
 def _call(call: Json) -> Part:
     body = _body(call)
-    arguments = body.get("arguments") or body.get("input") or ""
+    arguments = arguments_of(body.get("arguments", body.get("input")))
     signed = bool(call.get("extra_content"))  # where Gemini's thought signature travels
     return Part("call", call, call.get("id") or "", name=body.get("name") or "", arguments=arguments, signed=signed)
 
@@ -85,21 +106,25 @@ def _parts(message: Json) -> Iterator[Part]:
     yield from map(_call, objects(message.get("tool_calls")))
 
 
-def _readable(call: Part) -> Json:
-    """Some servers refuse a history in which a call's arguments are not JSON."""
-    if "function" not in call.raw or not isinstance(call.arguments, str):
+def _sent_back(call: Part) -> Json:
+    function = call.raw.get("function")
+    if not isinstance(function, dict) or isinstance(function.get("arguments"), dict):
         return call.raw
-    try:
-        jsontext.loads(call.arguments)
-    except ValueError:
-        return {**call.raw, "function": {**call.raw["function"], "arguments": jsontext.dumps(call.input)}}
-    return call.raw
+    return {**call.raw, "function": {**function, "arguments": spelled_arguments(call)}}
 
 
 class OpenAIChat(Wire):
     name = "openai-chat"
+    # /v1/chat/completions, /openai/deployments/mine/chat/completions
+    paths = re.compile(r"/chat/completions$")
+    url_setting = "openai_url"
     history_field = "messages"
     keepalive = b": waiting\n\n"
+    has_system_messages = True
+    joins_reasoning = True
+
+    def claims(self, item: Json) -> bool:
+        return "parts" not in item and (item.get("role") in ("tool", "function") or bool(item.get("tool_calls")))
 
     def from_model(self, item: Json, after: Step | None = None) -> bool:
         return item.get("role") == "assistant"
@@ -108,7 +133,8 @@ class OpenAIChat(Wire):
         if step.from_model:
             step.parts += _parts(item)
         elif item.get("role") in ("tool", "function"):
-            call_id, name = str(item.get("tool_call_id") or ""), str(item.get("name") or "")
+            call_id = str(item.get("tool_call_id") or "")
+            name = str(item.get("name") or "")
             outputs = [Output(*place, call_id, name) for place in texts(item, "content")]
             media, opaque = other_parts(item.get("content"), ("text",), ("image_url", "file"))
             step.add_result(Result(item, call_id, name, outputs, media, opaque))
@@ -140,13 +166,18 @@ class OpenAIChat(Wire):
         request["tools"][-1] = request["tools"][-1] | _marks(removed)
 
     def turn(self, parts: Sequence[Part], request: Json, with_reasoning: bool = True) -> list[Json]:
+        if not parts:
+            return []
         text = "".join(part.text for part in parts)
-        calls = [_readable(part) for part in parts if part.kind == "call"]
-        message: Json = {"role": "assistant", "content": text or (None if calls else "")}
+        calls = [_sent_back(part) for part in parts if part.kind == "call"]
+        message: Json = {"role": "assistant", "content": text}
         for part in parts:
             if part.kind == "other" or (part.kind == "reasoning" and with_reasoning):
                 message |= part.raw
-        return [message | ({"tool_calls": calls} if calls else {})] if parts else []
+        if calls:
+            message["content"] = text or None
+            message["tool_calls"] = calls
+        return [message]
 
     def text(self, text: str) -> Part:
         return Part("text", {"content": text}, text=text)
@@ -262,10 +293,9 @@ class _Splice(Splice):
         if not self._head.get("id"):
             self._head = {key: chunk[key] for key in ("id", "object", "created", "model") if key in chunk}
         self.round.finished |= bool(choice.get("finish_reason"))
-        self.round.cut |= choice.get("finish_reason") in ("length", "content_filter")
-        if usage := chunk.get("usage"):
-            details = usage.get("prompt_tokens_details")
-            self.round.usage = openai_usage(usage.get("prompt_tokens"), details, usage.get("completion_tokens"))
+        self.round.cut |= str(choice.get("finish_reason") or "").lower() not in _NATURAL_STOPS
+        if chunk.get("usage"):
+            self.round.count(openai_usage(chunk, "prompt_tokens", "completion_tokens"))
 
     def _delta(self, event: sse.Event, choice: Json) -> list[bytes]:
         original = choice.get("delta") or {}

@@ -1,12 +1,12 @@
 """OpenAI Responses."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from headroom import jsontext
 from headroom.jsontext import Json
-from headroom.providers import sse
-from headroom.providers.base import Output, Part, Result, Step, Traits, Wire
-from headroom.providers.fields import field_of, merge_results, objects, other_parts, texts
+from headroom.providers import responses_tools, sse
+from headroom.providers.base import Output, Part, Result, Step, Traits, Wire, arguments_of, spelled_arguments
+from headroom.providers.fields import field_of, merge_results, objects, other_parts, texts, without
 from headroom.providers.openai_chat import (
     openai_cache_seconds,
     openai_error,
@@ -29,7 +29,7 @@ _OUTPUTS = {f"{kind}_output" for kind in _CALLS}
 _FROM_CLIENT = {
     *_OUTPUTS,
     *("computer_call_output", "tool_search_output", "mcp_approval_response"),
-    *("additional_tools", "compaction_trigger", "agent_message"),
+    *("additional_tools", "configuration_update", "compaction_trigger", "agent_message"),
 }
 _HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 _TEXT = ("input_text", "output_text", "text")
@@ -37,11 +37,15 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def _kind(item: Json) -> str:
-    return str(item.get("type") or ("message" if "role" in item else "item_reference"))
+    kind = item.get("type")
+    if kind == "context_compaction":  # Codex's name both for the request to compact and for the summary that results
+        return "compaction" if item.get("encrypted_content") else "compaction_trigger"
+    return str(kind or ("message" if "role" in item else "item_reference"))
 
 
 def _part(item: Json) -> Part:
-    kind, item_id = _kind(item), item.get("id") or ""
+    kind = _kind(item)
+    item_id = item.get("id") or ""
     if kind == "message":
         text = "".join(holder[slot] for holder, slot in texts(item, "content", _TEXT))
         return Part("text", item, item_id=item_id, text=text)
@@ -49,7 +53,8 @@ def _part(item: Json) -> Part:
         return Part("reasoning", item, item.get("encrypted_content") or item_id, item_id, signed=True)
     hosted = str(field_of(item.get("environment"), "type")).startswith("container")
     if kind in _CALLS and not hosted:
-        name, arguments = item.get("name") or kind.removesuffix("_call"), item.get(_CALLS[kind]) or ""
+        name = item.get("name") or kind.removesuffix("_call")
+        arguments = arguments_of(item.get(_CALLS[kind]))
         for_program = field_of(item.get("caller"), "type") == "program"
         return Part("call", item, item.get("call_id") or "", item_id, "", name, arguments, for_program=for_program)
     if kind in ("computer_call", "mcp_approval_request") or item.get("execution") == "client":
@@ -57,33 +62,26 @@ def _part(item: Json) -> Part:
     return Part("other", item, item_id=item_id, name=kind, signed=item_id.startswith("rs_"))
 
 
-def _tool_lists(request: Json) -> list[Json]:
-    """The objects that have a "tools" list: the request, or for some models its first input items."""
-    items = [item for item in objects(request.get("input")) if item.get("type") == "additional_tools"]
-    return [holder for holder in (request, *items) if holder.get("tools")]
-
-
-def _detach_tools(request: Json) -> None:
-    """Items are shared between requests, so those that hold tools are copied before the tools change."""
-    for index, item in enumerate(objects(request.get("input"))):
-        if item.get("type") == "additional_tools":
-            request["input"][index] = jsontext.copy(item)
-
-
-def _groups(request: Json) -> Iterator[Json]:
-    for holder in _tool_lists(request):
-        yield holder
-        yield from (tool for tool in objects(holder["tools"]) if tool.get("type") == "namespace")
-
-
-def _full_name(group: Json, tool: Json) -> str:
-    return f"{group['name']}.{tool.get('name')}" if group.get("type") == "namespace" else str(tool.get("name"))
+def _sent_back(part: Part) -> Json:
+    if part.raw.get("type") == "function_call":
+        return {**part.raw, "arguments": spelled_arguments(part)}
+    return part.raw
 
 
 class OpenAIResponses(Wire):
     name = "openai-responses"
+    # /v1/responses, /backend-api/codex/responses
+    paths = re.compile(r"/responses$")
+    # /v1/responses/compact
+    side_paths = re.compile(r"/responses/(compact|input_tokens)$")
+    url_setting = "openai_url"
     history_field = "input"
     keepalive = b": waiting\n\n"
+    has_system_messages = True
+    has_websocket = True
+
+    def claims(self, item: Json) -> bool:
+        return "role" not in item
 
     def items(self, request: Json) -> list[Json]:
         given = request.get("input")
@@ -121,12 +119,17 @@ class OpenAIResponses(Wire):
             step.prompts += [holder[slot] for holder, slot in texts(item, "content", _TEXT)]
 
     def traits(self, request: Json) -> Traits:
-        tools = [tool for group in _groups(request) for tool in objects(group.get("tools"))]
+        tools = responses_tools.definitions(request)
+        no_retrieval = ""
+        if request.get("tool_choice") not in (None, "auto"):
+            no_retrieval = "the tool choice is forced"
+        elif responses_tools.are_withdrawn(request):
+            no_retrieval = "the client has withdrawn its tools"
         return Traits(
             has_tools=any(not str(tool.get("type")).startswith(_HOSTED) for tool in tools),
             untouchable="the provider holds the history in a conversation" if request.get("conversation") else "",
             no_splice="it runs in the background" if request.get("background") else "",
-            no_retrieval="the tool choice is forced" if request.get("tool_choice") not in (None, "auto") else "",
+            no_retrieval=no_retrieval,
             clears=request.get("truncation") == "auto",
             program_tools=frozenset(str(tool.get("name")) for tool in tools if tool.get("output_schema")),
             stored=request.get("store") is not False,
@@ -136,34 +139,30 @@ class OpenAIResponses(Wire):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
 
+    def placed(self, tool: Json, request: Json) -> Json:
+        return responses_tools.placed(tool, request)
+
     def tool_names(self, request: Json) -> Iterator[str]:
-        return (_full_name(group, tool) for group in _groups(request) for tool in objects(group.get("tools")))
+        return responses_tools.names(request)
 
     def declare(self, request: Json, tool: Json) -> None:
-        _detach_tools(request)
-        holder = next(iter(_tool_lists(request)), request)
-        holder["tools"] = [*(holder.get("tools") or []), tool]
+        responses_tools.declare(request, tool)
 
     def undeclare(self, request: Json, name: str) -> None:
-        _detach_tools(request)
-        for group in list(_groups(request)):
-            # A namespace may not be empty.
-            group["tools"] = [tool for tool in group["tools"] if _full_name(group, tool) != name] or group["tools"]
+        responses_tools.undeclare(request, name)
 
     def turn(self, parts: Sequence[Part], request: Json, with_reasoning: bool = True) -> list[Json]:
-        def usable(reasoning: Part) -> bool:
-            return with_reasoning and (
-                request.get("store") is not False or bool(reasoning.raw.get("encrypted_content"))
-            )
-
-        if all(usable(part) for part in parts if part.kind == "reasoning"):
-            return [part.raw for part in parts]
-        # An item's id ties it to the reasoning before it.
-        return [
-            part.raw if part.kind == "other" else {key: value for key, value in part.raw.items() if key != "id"}
-            for part in parts
-            if part.kind != "reasoning"
-        ]
+        stored = request.get("store") is not False
+        reasoning = [part for part in parts if part.kind == "reasoning"]
+        if all(with_reasoning and (stored or part.raw.get("encrypted_content")) for part in reasoning):
+            return list(map(_sent_back, parts))
+        items = []
+        for part in parts:
+            if part.kind == "other":
+                items.append(part.raw)
+            elif part.kind != "reasoning":
+                items.append(without(_sent_back(part), ("id",)))  # an item's id ties it to the reasoning before it
+        return items
 
     def text(self, text: str) -> Part:
         return _part({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
@@ -175,7 +174,9 @@ class OpenAIResponses(Wire):
             result["output"] = [{"type": "input_text", "text": text}, *media]
         if kind == "shell_call":
             result["output"] = [{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]
-        return result | ({"status": "failed"} if kind == "apply_patch_call" else {})
+        if kind == "apply_patch_call":
+            result["status"] = "failed"
+        return result
 
     def fold(self, result: Result, stub: str) -> None:
         if _kind(result.raw) != "shell_call_output":
@@ -189,7 +190,7 @@ class OpenAIResponses(Wire):
 
     def prefix(self, request: Json) -> dict[str, object]:
         system = [request.get("instructions"), *opening_instructions(self.items(request))]
-        return {"tools": [holder["tools"] for holder in _tool_lists(request)[:1]], "system": system}
+        return {"tools": responses_tools.lists(request)[:1], "system": system}
 
     def cache_seconds(self, request: Json, model: str) -> int:
         return openai_cache_seconds(request, model)
@@ -205,7 +206,9 @@ class OpenAIResponses(Wire):
 
     def extend(self, request: Json, items: list[Json]) -> None:
         history = self.items(request)
-        end = len(history) - (bool(history) and _kind(history[-1]) == "compaction_trigger")  # which must stay last
+        end = len(history)
+        if history and _kind(history[-1]) == "compaction_trigger":  # which must stay last
+            end -= 1
         history[end:end] = items
 
     def continue_after(self, request: Json, reply_id: str) -> None:
@@ -228,6 +231,8 @@ class _Splice(Splice):
         super()._start_round()
         self._ending: sse.Event | None = None
         self._after_ending: list[bytes] = []
+        self._indices: dict[str, int] = {}  # of items by their ids, for a server that does not number them
+        self._newest = -1
 
     def feed(self, event: sse.Event) -> Iterable[bytes]:
         payload = event.json
@@ -238,6 +243,7 @@ class _Splice(Splice):
         if kind in _ENDINGS:
             self._ending = event
             self.feed_whole(payload["response"])
+            self.round.cut |= kind != "response.completed"
             return []
         if isinstance(payload.get("response"), dict):
             self.round.id = self.round.id or payload["response"].get("id", "")
@@ -245,11 +251,33 @@ class _Splice(Splice):
                 return []
             self._opened = self._without_our_tool(payload["response"])
             return [self._encode(event, response=self._opened)]
-        if isinstance(payload.get("output_index"), int):
-            self._item_event(payload["output_index"], event)
-            return [self._encode(waiting, output_index=index) for index, waiting in self._gate.drain()]
+        if (index := self._index_of(payload)) is not None:
+            self._item_event(index, event)
+            return self._numbered(self._gate.drain())
         self.round.failed |= kind == "error"
         return [self._encode(event)]
+
+    def _index_of(self, payload: Json) -> int | None:
+        """The item that an event belongs to. llama.cpp gives no index, and names a call by its `call_id` alone."""
+        if isinstance(payload.get("output_index"), int):
+            return int(payload["output_index"])
+        item = payload.get("item")
+        if item is None and "item_id" not in payload:
+            return None
+        names = [name for name in (payload.get("item_id"), field_of(item, "id"), field_of(item, "call_id")) if name]
+        if payload.get("type") == "response.output_item.added":
+            self._newest += 1
+            self._indices |= dict.fromkeys(names, self._newest)
+        return next((self._indices[name] for name in names if name in self._indices), self._newest)
+
+    def _numbered(self, events: Iterable[tuple[int, sse.Event]]) -> list[bytes]:
+        out = []
+        for index, event in events:
+            if "output_index" in event.json:
+                out.append(self._encode(event, output_index=index))
+            else:
+                out.append(self._encode(event))
+        return out
 
     def _item_event(self, index: int, event: sse.Event) -> None:
         self._gate.add(index, event)
@@ -270,11 +298,13 @@ class _Splice(Splice):
     def _without_our_tool(self, response: Json) -> Json:
         """A response repeats the request's tools."""
         tools = objects(response.get("tools"))
-        theirs = [tool for tool in tools if tool.get("name") != self._screen.tool_name]
-        return response if len(theirs) == len(tools) else {**response, "tools": theirs}
+        theirs = responses_tools.without_tool(tools, self._screen.tool_name)
+        if theirs == tools:
+            return response
+        return {**response, "tools": theirs}
 
     def end_round(self) -> Iterable[bytes]:
-        return [self._encode(waiting, output_index=index) for index, waiting in self._gate.abandon()]
+        return self._numbered(self._gate.abandon())
 
     def close(self) -> Iterable[bytes]:
         if self._ending is None:
@@ -296,11 +326,10 @@ class _Splice(Splice):
 
     def feed_whole(self, reply: Json) -> None:
         self._reply = reply
-        self.round.id, self.round.finished = reply.get("id", ""), True
+        self.round.id = reply.get("id", "")
+        self.round.finished = True
         self.round.cut = reply.get("status") not in (None, "completed")
-        usage = reply.get("usage") or {}
-        details = usage.get("input_tokens_details")
-        self.round.usage = openai_usage(usage.get("input_tokens"), details, usage.get("output_tokens"))
+        self.round.count(openai_usage(reply))
         for item in objects(reply.get("output"))[len(self.round.parts) :]:
             self.round.add(_part(item), self._screen)
 

@@ -7,21 +7,11 @@ from typing import Any, Protocol
 
 from headroom import jsontext
 from headroom.jsontext import Json
-from headroom.providers.base import Part, Wire
+from headroom.providers.base import Part, Wire, among
 from headroom.providers.fields import field_of
 from headroom.providers.gate import Gate
 from headroom.providers.sse import Event, data
-
-
-@dataclass(frozen=True)
-class Usage:
-    """The tokens of one round. The three kinds of input do not overlap."""
-
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0  # the part of cache_write that is kept for an hour
-    output: int = 0
+from headroom.usage import Usage
 
 
 @dataclass
@@ -31,22 +21,29 @@ class Round:
     parts: list[Part] = field(default_factory=list)
     hidden: list[Part] = field(default_factory=list)  # the calls among them that the client was not shown
     id: str = ""
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
+    context: int = 0  # the size of the last prompt. Usage adds up several where the server ran tools of its own
+    container: str = ""  # where the server ran code, which keeps its files
     finished: bool = False  # its closing event came
     failed: bool = False  # the client has been passed an error event
-    cut: bool = False  # the model was stopped, by a token limit or a filter
+    cut: bool = False  # it stopped for a reason other than having finished or called a tool, so the client must hear
     paused: bool = False  # the next reply will continue this turn
 
     @property
     def shown(self) -> list[Part]:
-        return [part for part in self.parts if not any(part is hidden for hidden in self.hidden)]
+        return [part for part in self.parts if not among(part, self.hidden)]
 
     def add(self, part: Part, screen: "Screen") -> bool:
         """Take in a complete part. Returns whether the client may see it."""
         self.parts.append(part)
-        hidden = part.kind == "call" and screen.hides(part)
-        self.hidden += [part] if hidden else []
-        return not hidden
+        if part.kind == "call" and screen.hides(part):
+            self.hidden.append(part)
+            return False
+        return True
+
+    def count(self, usage: Usage) -> None:
+        self.usage = usage
+        self.context = usage.prompt
 
 
 class Screen(Protocol):
@@ -66,7 +63,8 @@ class Splice(ABC):
     """Joins the rounds of one exchange into the single reply that the client gets."""
 
     def __init__(self, wire: Wire, screen: Screen) -> None:
-        self._wire, self._screen = wire, screen
+        self._wire = wire
+        self._screen = screen
         self._gate: Gate[Any] = Gate()
         self._earlier: list[Round] = []
         self._start_round()
