@@ -1,15 +1,16 @@
 """An original against what was sent for it: shared by mitmweb, the terminal and the HTML report."""
 
-import difflib
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from headroom.cache.compression_store import LIBRARY, CompressionStore, proxy_owner
+from headroom.cache.journal import Shortened
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import ledger_table, originals_table
+from headroom.ccr.alignment import Change, align
 from headroom.ccr.engine import view_key
+from headroom.ccr.pieces import pieces_of
 from headroom.ccr.results import decision_of
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
@@ -17,11 +18,14 @@ from headroom.printable import one_line, printable
 from headroom.proxy.history import Decision
 
 GONE = "This text is not in the store: it has expired, was evicted or purged, or was never stored."
+LEGEND = {
+    Change.CHANGED: "left out of the original, or written by Headroom",
+    Change.REFORMATTED: "sent in another form",
+    Change.TRIMMED: "sent in part",
+}
 
-_GUTTER = re.compile(r" {0,8}\d{1,7}(?:[\t→]|[:|.] )")
-_AFTER_ESCAPED_BREAK = re.compile(r"(?<=\\n)")
-_LONG_LINE = 1_000  # probably a whole output inside a JSON string
-_MATCHED_PAIRS = 20_000_000  # of lines; matching takes quadratic time at worst
+_KEY_DIGITS = 32
+_SIGNS = {Change.KEPT: " ", Change.REFORMATTED: "~", Change.TRIMMED: "*"}
 
 
 class Run(NamedTuple):
@@ -29,7 +33,11 @@ class Run(NamedTuple):
 
     original: Sequence[str]
     sent: Sequence[str]
-    kept: bool  # the same lines on both sides, line numbers aside
+    change: Change
+
+    @property
+    def kept(self) -> bool:
+        return self.change is Change.KEPT
 
 
 @dataclass(frozen=True)
@@ -54,54 +62,113 @@ class Comparison:
         sizes = f"{self.before:,} -> {self.after:,} tokens" if self.before else ""
         return one_line(" | ".join(filter(None, (self.tool, self.interceptor, self.hash or "no marker", sizes))))
 
-    def runs(self) -> list[Run]:
-        """Both texts in full, made printable."""
-        original, sent = _lines(self.original), _lines(self.sent)
-        if self.original is None or self.sent is None or len(original) * len(sent) > _MATCHED_PAIRS:
-            return [Run(original, sent, kept=True)]  # nothing is marked, since nothing is known
-        matcher = difflib.SequenceMatcher(None, list(map(_bare, original)), list(map(_bare, sent)))
-        return [Run(original[a:b], sent[c:d], edit == "equal") for edit, a, b, c, d in matcher.get_opcodes()]
+    def is_longer_than(self, limit: int) -> bool:
+        return max(len(self.original or ""), len(self.sent or "")) > limit
+
+    def runs(self, limit: int | None = None) -> list[Run]:
+        """Both texts, printable, with JSON cut into its records. Past `limit` characters, runs show their start."""
+        if self.original is None or self.sent is None:  # nothing is marked, since nothing is known
+            runs = [Run(_lines([_printable(self.original)]), _lines([_printable(self.sent)]), Change.KEPT)]
+        else:
+            original, sent = pieces_of(_printable(self.original), _printable(self.sent))
+            runs = [
+                Run(_lines(original[n] for n in block.original), _lines(sent[n] for n in block.sent), block.change)
+                for block in align(original, sent)
+            ]
+        if limit is None or not self.is_longer_than(limit):
+            return runs
+        return list(_abridged(runs, limit))
 
     def lines(self) -> Iterator[str]:
         """Both texts, one after the other. Each line of theirs is indented, so none can pass for a heading."""
         runs = self.runs()
-        yield "Sent to the model (+ marks what Headroom wrote or changed)"
-        yield from (f"{' ' if run.kept else '+'} {line}" for run in runs for line in run.sent)
+        changes = {run.change for run in runs}
+        others = "".join(f", {_SIGNS[each]} {LEGEND[each]}" for each in LEGEND if each in _SIGNS and each in changes)
+        yield f"Sent to the model (+ written by Headroom{others})"
+        yield from (f"{_SIGNS.get(run.change, '+')} {line}" for run in runs for line in run.sent)
         yield ""
-        yield "Original (- marks what was left out or changed)"
-        yield from (f"{' ' if run.kept else '-'} {line}" for run in runs for line in run.original)
+        yield f"Original (- left out{others})"
+        yield from (f"{_SIGNS.get(run.change, '-')} {line}" for run in runs for line in run.original)
 
 
-def _lines(text: str | None) -> list[str]:
-    lines = printable(GONE if text is None else text.replace("\r\n", "\n")).removesuffix("\n").split("\n")
-    return [part for line in lines for part in (_AFTER_ESCAPED_BREAK.split(line) if len(line) > _LONG_LINE else [line])]
+def _printable(text: str | None) -> str:
+    return printable(GONE if text is None else text.replace("\r\n", "\n"))
 
 
-def _bare(line: str) -> str:
-    return line[gutter.end() :] if (gutter := _GUTTER.match(line)) else line
+def _lines(pieces: Iterable[str]) -> list[str]:
+    return [line for piece in pieces for line in piece.split("\n")]
+
+
+def _abridged(runs: Sequence[Run], limit: int) -> Iterator[Run]:
+    """Short runs stay whole and long ones share the rest, so that a view's last rows still stand beside theirs."""
+    sizes = sorted(max(_size(run.original), _size(run.sent)) for run in runs)
+    room = share = limit
+    for done, size in enumerate(sizes):
+        share = room // (len(sizes) - done)
+        room -= min(size, share)
+    for run in runs:
+        yield Run(_start(run.original, share), _start(run.sent, share), run.change)
+
+
+def _size(lines: Sequence[str]) -> int:
+    return sum(map(len, lines)) + len(lines)
+
+
+def _start(lines: Sequence[str], room: int) -> Sequence[str]:
+    if _size(lines) <= room:
+        return lines
+    start = "\n".join(lines)[:room].split("\n")
+    if len(start) > 1:
+        start.pop()  # it was cut
+    return [*start, f"[{_size(lines) - _size(start):,} more characters]"]
 
 
 class Archive:
     """Reads one proxy user's results from the store. Every method may raise StoreError."""
 
     def __init__(self, config: HeadroomConfig, user: str = "") -> None:
-        self._ledger = Ledger(ledger_table(config))
+        self._table = ledger_table(config)
+        self._ledger = Ledger(self._table)
         self._originals = CompressionStore(originals_table(config))
         self._owners = [proxy_owner(user)] if user else [proxy_owner(""), LIBRARY]
 
-    def comparison(self, hash_: str) -> Comparison | None:
-        """With the first view that was made of this original."""
+    def comparison(self, result: Shortened) -> Comparison:
+        """One original can have several views, as when a file is read twice."""
+        texts = self.original(result.hash), self.sent(result.key)
+        return Comparison(result.tool, result.interceptor, result.hash, result.before, result.after, *texts)
+
+    def views(self, hash_: str, journalled: Iterable[Shortened]) -> list[Comparison]:
+        """Each different view of an original, oldest first. The journal knows all that the proxy has sent."""
         original = self.original(hash_)
+        tools: dict[str, str] = {}  # by ledger key
         for owner in self._owners:
-            if (link := self._entry(view_key(owner, hash_))) and (entry := self._entry(link["key"])):
-                return Comparison.of(link["tool"], decision_of(entry), original)
-        return None if original is None else Comparison("", "", hash_, 0, 0, original)
+            if link := self._entry(view_key(owner, hash_)):
+                tools[link["key"]] = link["tool"]
+        if original is None and not tools:
+            return []  # the journal also lists other users' results
+        for result in journalled:
+            tools.setdefault(self._whole(result.key), result.tool)
+        views: dict[str | None, Comparison] = {}
+        for key, tool in tools.items():
+            if entry := self._entry(key):
+                view = Comparison.of(tool, decision_of(entry), original)
+                views.setdefault(view.sent, view)
+        return list(views.values()) or [Comparison("", "", hash_, 0, 0, original)]
+
+    def hashes(self, start: str) -> list[str]:
+        return self._originals.hashes_starting_with(start, self._owners)
 
     def original(self, hash_: str) -> str | None:
         return self._originals.get(hash_, self._owners)
 
     def sent(self, key: str) -> str | None:
-        return decision_of(self._entry(key)).text
+        return decision_of(self._entry(self._whole(key))).text
+
+    def _whole(self, key: str) -> str:
+        """Version 0.1 wrote only the first half of a key into its journal."""
+        if len(key) >= _KEY_DIGITS:
+            return key
+        return next(iter(self._table.starting_with(key, 1)), key)
 
     def _entry(self, key: str) -> Json:
         found = self._ledger.read([key])

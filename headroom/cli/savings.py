@@ -36,7 +36,7 @@ def command(by: str | None, since: float, as_json: bool, html: Path | None) -> N
 
 def _find(archive: Archive, result: journal.Shortened) -> Comparison | None:
     try:
-        return archive.comparison(result.hash)
+        return archive.comparison(result)
     except StoreError as error:
         click.echo(f"The page lacks the texts of {result.hash}: {error}", err=True)
         return None
