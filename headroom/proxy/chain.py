@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from headroom.config import ConfigError, HeadroomConfig, nearest
-from headroom.proxy import loading, mixed, numbering, references
-from headroom.proxy.registry import INTERCEPTORS, ToolResultInterceptor, guarded
+from headroom.proxy import mixed, numbering, references
+from headroom.proxy.registry import ToolResultInterceptor, guarded
 from headroom.text import shell, tools
 from headroom.text.clients import Action, ToolCall
 from headroom.transforms.base import Compressor, Context, View
@@ -45,8 +45,8 @@ class Job:
 
 
 class Chain:
-    def __init__(self, config: HeadroomConfig) -> None:
-        loading.load(config.interceptors)
+    def __init__(self, config: HeadroomConfig, interceptors: Iterable[ToolResultInterceptor]) -> None:
+        self._interceptors = interceptors
         self._config = config
         self._router = ContentRouter(config.prose_model)
         self._outline: list[ToolResultInterceptor] = []
@@ -55,7 +55,7 @@ class Chain:
 
             self._outline.append(AstGrepReadOutline(config))
         names = [_OUTLINE, Folders.name, references.NAME, numbering.NAME]
-        names += [each.name for each in INTERCEPTORS] + [each.name for each in COMPRESSORS]
+        names += [each.name for each in interceptors] + [each.name for each in COMPRESSORS]
         for name in config.disabled_interceptors:
             if name not in names:
                 raise ConfigError(
@@ -70,18 +70,20 @@ class Chain:
         return self._config.profile != "lossless"
 
     def excludes(self, tool_name: str) -> bool:
-        patterns = self._config.excluded_tools
-        return tools.role_of(tool_name) == "headroom" or any(fnmatchcase(tool_name, each) for each in patterns)
+        if tools.role_of(tool_name) == "headroom":
+            return True
+        return any(fnmatchcase(tool_name.lower(), pattern.lower()) for pattern in self._config.excluded_tools)
 
     def disclosure_keys(self, call: ToolCall) -> set[str]:
-        keys = (guarded(each.name, _key, each, call.name, dict(call.input)) for each in (*INTERCEPTORS, *self._outline))
+        every = (*self._interceptors, *self._outline)
+        keys = (guarded(each.name, _key, each, call.name, dict(call.input)) for each in every)
         return {key for key in keys if key}
 
     def run(self, job: Job) -> list[Rewrite]:
         """The rewrites that applied, each made from the one before."""
         may_hide = job.may_hide and self.may_hide
         done: list[Rewrite] = []
-        for interceptor in (*INTERCEPTORS, *self._outline) if may_hide else ():
+        for interceptor in (*self._interceptors, *self._outline) if may_hide else ():
             text = done[-1].text if done else job.body
             if self.enabled(interceptor.name) and (
                 rewrite := guarded(interceptor.name, self._intercept, interceptor, text, job)

@@ -8,7 +8,7 @@ from headroom.proxy.chain import Rewrite
 from headroom.proxy.history import Decision
 from headroom.proxy.references import Reference
 from headroom.text.envelopes import Envelope
-from headroom.transforms.compression_summary import marked
+from headroom.transforms.compression_summary import stored
 
 _LEAST_SAVING = 8  # tokens, after the marker is paid for
 
@@ -47,7 +47,7 @@ class Draft:
         hash_ = hash_of(original) if with_marker else None
         first, *others = self.parts
         rest = "".join(part.wrap(part.body) for part in others)
-        text = first.wrap(marked(first.body, hash_, self.omits) if hash_ else first.body) + rest
+        text = first.wrap(stored(first.body, original, self.omits, lambda _: hash_) if hash_ else first.body) + rest
         before, after = tokens.before_and_after(original, text)
         if before - after < _LEAST_SAVING:
             return Decision()

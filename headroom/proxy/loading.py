@@ -10,20 +10,38 @@ from pathlib import Path
 from types import ModuleType
 
 from headroom.config import ConfigError
-from headroom.proxy.registry import register
+from headroom.proxy.registry import Registry, ToolResultInterceptor, collecting, register
 
 ENTRY_POINT_GROUP = "headroom.interceptors"
 
 
-def load(names: Sequence[str]) -> None:
-    """Each name is a module or a .py file, which calls `register`."""
+def load(names: Sequence[str]) -> Registry:
+    """Each name is a module or a .py file. What it passes to `register` applies only to the registry returned."""
     _load_entry_points()
+    own: list[ToolResultInterceptor] = []
     for name in names:
         with _blaming(f"interceptors: {name}"):
             if name.endswith(".py"):
-                runpy.run_path(str(Path(name).expanduser()), run_name=f"headroom_interceptor_{Path(name).stem}")
+                path = Path(name).expanduser().resolve()
+                own += _from_file(path, path.read_bytes())
             else:
-                importlib.import_module(name)
+                own += _from_module(name)
+    return Registry(own)
+
+
+# Python runs a module only once, so what it registered has to be remembered for the next setup that names it.
+@functools.cache
+def _from_module(name: str) -> list[ToolResultInterceptor]:
+    with collecting() as collected:
+        importlib.import_module(name)
+    return collected
+
+
+@functools.cache
+def _from_file(path: Path, _content: bytes) -> list[ToolResultInterceptor]:
+    with collecting() as collected:
+        runpy.run_path(str(path), run_name=f"headroom_interceptor_{path.stem}")
+    return collected
 
 
 @functools.cache

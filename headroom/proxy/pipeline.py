@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from headroom import tokens
 from headroom.cache.tables import Table
 from headroom.config import HeadroomConfig
-from headroom.proxy import intent, limits, numbering, references, rows
+from headroom.proxy import intent, limits, loading, numbering, references, rows
 from headroom.proxy.chain import Chain, Job
 from headroom.proxy.draft import Draft
 from headroom.proxy.history import Decision, History, Shown, ToolResult
@@ -32,8 +32,14 @@ _KEEP_LINES = frozenset(
 
 class Pipeline:
     def __init__(self, config: HeadroomConfig, learning: Table | None = None) -> None:
-        self._chain = Chain(config)
+        self._registry = loading.load(config.interceptors)
+        self._chain = Chain(config, self._registry)
         self._toin = Toin(learning)
+
+    @property
+    def interceptor_names(self) -> list[str]:
+        """The user's interceptors that apply now."""
+        return [each.name for each in self._registry]
 
     def excludes(self, tool_name: str) -> bool:
         return self._chain.excludes(tool_name)

@@ -3,7 +3,9 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol, runtime_checkable
 
 logger = logging.getLogger(__name__)
@@ -26,8 +28,9 @@ class ToolResultInterceptor(Protocol):
         """None leaves the output as it is."""
 
 
-INTERCEPTORS: list[ToolResultInterceptor] = []
+INTERCEPTORS: list[ToolResultInterceptor] = []  # those of the whole process
 
+_destination: ContextVar[list[ToolResultInterceptor]] = ContextVar("destination")
 _failures: Counter[str] = Counter()
 _lock = threading.Lock()
 
@@ -37,8 +40,33 @@ def register(interceptor: ToolResultInterceptor) -> None:
     if isinstance(interceptor, type) or not isinstance(interceptor, ToolResultInterceptor):
         raise TypeError(f"register() takes an instance with `name`, `matches` and `transform`, not {interceptor!r}")
     with _lock:
-        by_name = {known.name: known for known in INTERCEPTORS} | {interceptor.name: interceptor}
-        INTERCEPTORS[:] = by_name.values()
+        registered = _destination.get(INTERCEPTORS)
+        registered[:] = _last_of_each_name([*registered, interceptor])
+
+
+@contextmanager
+def collecting() -> Iterator[list[ToolResultInterceptor]]:
+    """Meanwhile, what this thread registers goes into the list, and not to the whole process."""
+    collected: list[ToolResultInterceptor] = []
+    token = _destination.set(collected)
+    try:
+        yield collected
+    finally:
+        _destination.reset(token)
+
+
+class Registry:
+    """The interceptors of one setup: those of the process, as they are at each use, and then its own."""
+
+    def __init__(self, own: Iterable[ToolResultInterceptor] = ()) -> None:
+        self._own = list(own)
+
+    def __iter__(self) -> Iterator[ToolResultInterceptor]:
+        return iter(_last_of_each_name([*INTERCEPTORS, *self._own]))
+
+
+def _last_of_each_name(interceptors: list[ToolResultInterceptor]) -> list[ToolResultInterceptor]:
+    return list({each.name: each for each in interceptors}.values())
 
 
 def interceptor_failure_counts() -> dict[str, int]:

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 
 from cachetools import LRUCache
 
-from headroom.cache.tables import StoreError, Table, local_table
+from headroom.cache.tables import StoreError, Table
 from headroom.keys import digest
 
 logger = logging.getLogger(__name__)
@@ -43,8 +43,10 @@ class _Lessons:
 
 
 class Toin:
+    """Without a table, it learns in memory only."""
+
     def __init__(self, table: Table | None = None) -> None:
-        self._table = table or local_table("learning")
+        self._table = table
         self._kinds: LRUCache[str, _Lessons] = LRUCache(_KINDS)
         self._missed: LRUCache[str, bool] = LRUCache(_KINDS)  # by result: whether it came back whole
         self._lock = threading.Lock()
@@ -93,12 +95,14 @@ class Toin:
         with self._lock:
             lessons = self._kinds.get(kind)
         if lessons is None:
-            loaded = _load(self._table, kind)
+            loaded = _load(self._table, kind) if self._table else _Lessons()
             with self._lock:
                 lessons = self._kinds.setdefault(kind, loaded)
         return lessons
 
     def _save(self, kind: str, lessons: _Lessons) -> None:
+        if self._table is None:
+            return
         with self._lock:
             value = json.dumps(asdict(lessons)).encode()
         try:

@@ -39,6 +39,11 @@ _WRAPPER_FIELD = re.compile(r'"(?:chunk_id|exit_code|wall_time_seconds)"')
 _WRAPPER_REACH = 400
 _LONGEST_WRAPPED, _MOST_WRAPPERS = 2_000_000, 64
 _FAILURE = re.compile(r'(?i)(?:exit[ _]code|exited with code)"?:? ?-?[1-9]')
+# [15499 characters truncated], ...output truncated..., Output too large (31KB) or <response clipped>
+_CUT_WORDS = ("truncated", "TRUNCATED", "Truncated", "too large", "clipped", "capped")
+_CUT_SUBJECT = re.compile(r"(?i)output|content|response|result|char|line|token|byte|\[truncated")
+_CUT_REACH = 30  # characters between those two words
+_MOST_CUT_WORDS = 50
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -56,6 +61,21 @@ class Envelope:
     def failed(self) -> bool:
         """Whether the envelope gives an exit status other than zero."""
         return bool(_FAILURE.search(self.head[-_WRAPPER_REACH:]) or _FAILURE.search(self.tail[:_WRAPPER_REACH]))
+
+
+def cut_by_client(text: str) -> bool:
+    """Whether a client says that it has left out part of this output, which no retrieval can then bring back."""
+    for word in _CUT_WORDS:
+        at = -1
+        for _ in range(_MOST_CUT_WORDS):
+            at = text.find(word, at + 1)
+            if at < 0:
+                break
+            if _CUT_SUBJECT.search(text, max(0, at - _CUT_REACH), at + _CUT_REACH):
+                return True
+        else:
+            return True  # unsure, so nothing is promised
+    return False
 
 
 def unwrap(text: str) -> Envelope:

@@ -1,6 +1,9 @@
 """The one place that spells Headroom's marks. Each is <<...>> on one line, with no quote or backslash inside."""
 
 import re
+from collections.abc import Callable
+
+from headroom.text.envelopes import cut_by_client
 
 MARKER = re.compile(r"<<ccr:([0-9a-f]{16})>>")
 MARK = re.compile(r"<<[^<>\n]{2,600}>>")
@@ -12,7 +15,7 @@ OWN_MARK = re.compile(
     r"|\d+ [\w -]{1,60}? (?:omitted|same as )[^<>\n]{0,600}"
     r"|(?:command|hits at L[\d,]{1,600}) same as [^<>\n]{1,200}"
     r"|(?:part of |searched )?lines? \d+[^<>\n]{0,600}|page \d+ (?:is the last|ends here)[^<>\n]{0,600}"  # retrieval
-    r"|only this view is shortened[^<>\n]{0,100})>>"
+    r"|(?:only )?this view is shortened[^<>\n]{0,100}|seen earlier; headroom_retrieve has it)>>"
 )
 LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")
 SHORT_FOLDERS = ("…/", "…2/", "…3/", "…4/")  # each stands for a folder that a legend names
@@ -29,7 +32,10 @@ NOTATION = (
 )
 
 _NOTICE = "<<only this view is shortened; headroom_retrieve has the rest>>"
-_OWN_LINE = re.compile(rf"(?:{re.escape(_NOTICE)})?{MARKER.pattern}")
+_NOTICE_IF_CUT = "<<this view is shortened; headroom_retrieve has what the client sent, not what it had cut out>>"
+_FOLDED = "<<seen earlier; headroom_retrieve has it>>"
+_NOTICES = "|".join(map(re.escape, (_NOTICE, _NOTICE_IF_CUT, _FOLDED)))
+_OWN_LINE = re.compile(rf"(?:{_NOTICES})?{MARKER.pattern}")
 _UNSAFE = re.compile(r'["\\<>\x00-\x1f]+')
 
 
@@ -65,17 +71,24 @@ def reference(lines: str, place: str) -> str:
     return note(f"{lines} same as {place}")
 
 
-def marked(view: str, hash_: str, omits: bool) -> str:
-    """A view with its marker, and the notice that the text itself is intact."""
-    notice = _NOTICE if omits else ""
+def stored(view: str, original: str, omits: bool, keep: Callable[[str], str]) -> str:
+    """A view with its marker. `keep` is a store's `put`, which returns the hash, so no marker precedes its original."""
+    return marked(view, keep(original), omits, was_cut=omits and cut_by_client(original))
+
+
+def marked(view: str, hash_: str, omits: bool, was_cut: bool = False) -> str:
+    """The marker brings its own line break, so that a view shows whether its text ends in one."""
+    notice = ""
+    if omits:
+        notice = _NOTICE_IF_CUT if was_cut else _NOTICE
     if "<<ccr:" in view:  # the first marker in a result is its own
         return f"{notice}{marker(hash_)}\n{view}"
-    return f"{view}{'' if view.endswith('\n') else '\n'}{notice}{marker(hash_)}"
+    return f"{view}\n{notice}{marker(hash_)}"
 
 
 def stub(hash_: str) -> str:
     """Stands for a whole result that has been folded."""
-    return f"<<seen earlier; headroom_retrieve has it>>{marker(hash_)}"
+    return _FOLDED + marker(hash_)
 
 
 def is_marked(text: str) -> bool:

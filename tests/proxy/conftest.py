@@ -1,6 +1,7 @@
 import pytest
 
 from headroom.proxy.interceptors.base import INTERCEPTORS, reset_interceptor_failure_counts
+from tests.rig.fixtures import store  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

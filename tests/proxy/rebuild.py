@@ -2,6 +2,7 @@
 
 import re
 
+from headroom.cache.tables import local_table
 from headroom.config import HeadroomConfig
 from headroom.proxy import rows
 from headroom.proxy.history import History, Shown, ToolResult
@@ -23,7 +24,7 @@ _PLACES = {"first": 0, "second": 1, "third": 2, "fourth": 3, "previous": -1}
 
 class Conversation:
     def __init__(self, **settings):
-        self.pipeline = Pipeline(HeadroomConfig(**settings))
+        self.pipeline = Pipeline(HeadroomConfig(**settings), local_table("learning"))
         self.history = History()
 
     def call(self, name, arguments, text, is_error=False):

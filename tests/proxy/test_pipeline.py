@@ -71,7 +71,7 @@ def test_quoted_marker_is_plain_text_and_ours_comes_first():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"profile": "lossless"}, {"excluded_tools": ["Ba*"]}, {"disabled_interceptors": ["logs"]}]
+    "settings", [{"profile": "lossless"}, {"excluded_tools": ["ba*"]}, {"disabled_interceptors": ["logs"]}]
 )
 def test_settings_keep_a_log_whole(settings):
     assert Conversation(**settings).run("make", LOG).text == LOG

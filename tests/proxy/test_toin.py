@@ -1,7 +1,7 @@
 import json
 
 from headroom import tokens
-from headroom.cache.tables import StoreError
+from headroom.cache.tables import StoreError, local_table
 from headroom.proxy.toin import Toin
 from tests.proxy.rebuild import Conversation
 from tests.rig.samples import job_log
@@ -30,12 +30,12 @@ def test_backing_off_lowers_the_bill_of_a_workload_that_keeps_retrieving():
 
 
 def test_back_off_holds_for_one_kind_survives_a_restart_and_ends():
-    learner = Toin()
+    learner = Toin(local_table("learning"))
     usual = learner.risk("logs", 2_000, 50_000)
     for n in range(8):
         learner.saw("logs", cut=True)
         learner.missed("logs", f"result {n}", "")
-    restarted = Toin()
+    restarted = Toin(local_table("learning"))
     assert restarted.risk("logs", 2_000, 50_000) > 5 * usual
     assert restarted.risk("tables", 2_000, 50_000) == usual
     for _ in range(200):
@@ -44,7 +44,7 @@ def test_back_off_holds_for_one_kind_survives_a_restart_and_ends():
 
 
 def test_several_queries_of_one_result_count_once():
-    learner = Toin()
+    learner = Toin(local_table("learning"))
     learner.missed("once", "one", "", "a")
     for query in "abc":
         learner.missed("thrice", "two", "", query)
@@ -54,16 +54,16 @@ def test_several_queries_of_one_result_count_once():
 def test_command_run_again_counts_as_a_retrieval():
     conversation = Conversation()
     kind = conversation.run("audit", job_log(seed=1)).decision.kind
-    before = Toin().risk(kind, 2_000, 50_000)
+    before = Toin(local_table("learning")).risk(kind, 2_000, 50_000)
     conversation.run("audit", job_log(seed=1))
-    assert Toin().risk(kind, 2_000, 50_000) > before
+    assert Toin(local_table("learning")).risk(kind, 2_000, 50_000) > before
 
 
 def test_field_names_are_learnt_and_values_are_not(headroom_home):
-    learner = Toin()
+    learner = Toin(local_table("learning"))
     original = json.dumps({"marmalade": 1, "rows": [{"owner": "quetzalcoatl", "size": n} for n in range(9)]})
     learner.missed("api", "one", original, "owner quetzalcoatl marmalade")
-    assert Toin().fields("api") == {"owner"}
+    assert Toin(local_table("learning")).fields("api") == {"owner"}
     stored = b"".join(path.read_bytes() for path in headroom_home.rglob("*") if path.is_file())
     assert b"owner" in stored and b"quetzalcoatl" not in stored and b"marmalade" not in stored
 

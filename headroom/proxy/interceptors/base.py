@@ -11,8 +11,8 @@ from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.providers import wire_of
 from headroom.providers.base import Output, read_steps
-from headroom.proxy import limits
-from headroom.proxy.chain import Chain, Job, Rewrite
+from headroom.proxy import limits, loading
+from headroom.proxy.chain import Chain, Job
 from headroom.proxy.history import History
 from headroom.proxy.registry import (
     INTERCEPTORS,
@@ -24,7 +24,7 @@ from headroom.proxy.registry import (
 from headroom.text import clients, envelopes
 from headroom.text.clients import ToolCall
 from headroom.tokens import Tokenizer
-from headroom.transforms.compression_summary import is_marked, marked
+from headroom.transforms.compression_summary import is_marked, stored
 
 __all__ = [
     "INTERCEPTORS",
@@ -85,7 +85,8 @@ def _outputs_of(messages: list[Json], like: list[Json]) -> list[tuple[str, Outpu
 
 class _Run:
     def __init__(self, config: HeadroomConfig, tokenizer: Tokenizer) -> None:
-        self.chain = Chain(config)
+        self.chain = Chain(config, loading.load(config.interceptors))
+        self._config = config
         self.spans: list[TransformSpan] = []
         self.disclosed: set[str] = set()
         self._count = tokenizer.count_text
@@ -109,21 +110,15 @@ class _Run:
         if not done:
             return
         texts = [output.text, *(envelope.wrap(rewrite.text) for rewrite in done)]
-        if not _mark(texts, envelope, done):
-            return
+        if any(rewrite.omits and rewrite.built_in for rewrite in done):
+            try:
+                keep = get_compression_store(self._config).put
+                texts[-1] = envelope.wrap(stored(done[-1].text, output.text, True, keep))
+            except StoreError as error:
+                logger.warning("A result goes whole, because its original cannot be stored: %s", error)
+                return
         sizes = list(map(self._count, texts))
         if sizes[-1] < sizes[0]:
             output.replace(texts[-1])
             self.spans += map(TransformSpan, (rewrite.name for rewrite in done), sizes, sizes[1:])
             self.disclosed.update(rewrite.disclosed for rewrite in done if rewrite.disclosed)
-
-
-def _mark(texts: list[str], envelope: envelopes.Envelope, done: list[Rewrite]) -> bool:
-    """Store the first text and mark the last, if a built-in has left anything out. False if that fails."""
-    if any(rewrite.omits and rewrite.built_in for rewrite in done):
-        try:
-            texts[-1] = envelope.wrap(marked(done[-1].text, get_compression_store().put(texts[0]), omits=True))
-        except StoreError as error:
-            logger.warning("A result goes whole, because its original cannot be stored: %s", error)
-            return False
-    return True

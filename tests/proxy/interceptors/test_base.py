@@ -1,4 +1,5 @@
 import copy
+import json
 import logging
 
 import pytest
@@ -139,3 +140,28 @@ def test_in_the_proxy_a_users_view_gets_a_marker_and_fires_once():
     shown = conversation.call("weather", {"city": "Oslo"}, TEXT)
     assert shown.text.startswith("Oslo: rain\n") and shown.decision.omits and MARKER.search(shown.text)
     assert conversation.call("weather", {"city": "Oslo", "days": 2}, TEXT).text == TEXT
+
+
+def test_original_goes_to_the_store_that_the_settings_name(store):
+    config = HeadroomConfig(store=store.url)
+    log = job_log(seed=5)
+    view = apply_to_messages(anthropic(1, "Oslo", log), O200k(), config=config).messages[1]["content"][0]["content"]
+    hash_ = MARKER.search(view)[1]
+    assert get_compression_store(config).get(hash_) == log
+    assert get_compression_store().get(hash_) is None
+
+
+def test_reminder_is_not_taken_for_the_request():
+    def view(*texts):
+        asked = {"role": "user", "content": [{"type": "text", "text": text} for text in texts]}
+        rows = [{"id": f"crate-{n}", "kilos": 7000 + n * 37 % 400} for n in range(900)]
+        return apply_to_messages([asked, *anthropic(1, "Oslo", json.dumps(rows))], O200k()).messages[-1]
+
+    assert '"crate-417' in str(view("Weigh crate-417.")).replace("\\n", '"')
+    assert view("Weigh them.", "<system-reminder>Weigh crate-417.</system-reminder>") == view("Weigh them.")
+
+
+def test_interceptor_registered_later_applies_to_a_pipeline_that_exists():
+    conversation = Conversation()
+    register(Brief())
+    assert conversation.call("weather", {"city": "Oslo"}, TEXT).decision.interceptors == ("brief",)

@@ -14,19 +14,20 @@ class Mine:
 MODULE = CLASS + "from headroom.proxy.interceptors.base import register\nregister(Mine())\n"
 
 
-def test_file_loaded_twice_registers_once(tmp_path):
+def test_file_applies_once_and_only_to_the_settings_that_name_it(tmp_path):
     (tmp_path / "mine.py").write_text(MODULE)
     for _ in range(2):
         conversation = Conversation(interceptors=[str(tmp_path / "mine.py")])
     assert conversation.run("make", "many words " * 50).decision.interceptors == ("mine",)
-    assert len(INTERCEPTORS) == 1
+    assert conversation.pipeline.interceptor_names == ["mine"]
+    assert Conversation().run("make", "many words " * 50).decision.text is None
 
 
-def test_module_is_loaded_by_name(tmp_path, monkeypatch):
+def test_module_applies_only_to_the_settings_that_name_it(tmp_path, monkeypatch):
     (tmp_path / "my_named_interceptor.py").write_text(MODULE)
     monkeypatch.syspath_prepend(tmp_path)
-    Conversation(interceptors=["my_named_interceptor"], disabled_interceptors=["mine"])
-    assert [each.name for each in INTERCEPTORS] == ["mine"]
+    for settings, names in [(["my_named_interceptor"], ["mine"]), ([], []), (["my_named_interceptor"], ["mine"])]:
+        assert Conversation(interceptors=settings).pipeline.interceptor_names == names
 
 
 def test_entry_point_is_loaded(tmp_path, monkeypatch):
