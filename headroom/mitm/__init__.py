@@ -9,10 +9,11 @@ def addons() -> list[object]:
     from headroom.mitm.interception import Interception
     from headroom.mitm.journal import Journal
     from headroom.mitm.log import Log
+    from headroom.mitm.logins import Logins
     from headroom.mitm.marks import Marks
     from headroom.mitm.view import View
 
     base_url, journal = BaseUrl(), Journal()
     interception = Interception(base_url)
     in_front = (Admission(), base_url, interception)
-    return [*in_front, Headroom(interception.is_llm, in_front, [Log(), Marks(), journal]), View(), journal]
+    return [*in_front, Headroom(interception.is_llm, in_front, [Log(), Marks(), journal]), Logins(), View(), journal]

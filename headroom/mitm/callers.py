@@ -1,7 +1,6 @@
 """What a request's headers say about who sent it, and about what we may do with it."""
 
 import re
-from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from mitmproxy import http
@@ -10,6 +9,7 @@ from headroom.cache.compression_store import proxy_owner
 from headroom.ccr.engine import Caller
 from headroom.config import HeadroomConfig
 from headroom.keys import digest
+from headroom.mitm import logins
 
 OPT_OUT_HEADER = "x-headroom"
 SUBSCRIPTIONS_SWITCH = "set HEADROOM_SUBSCRIPTIONS=1 if your vendor's terms allow it"
@@ -22,7 +22,6 @@ _SUBAGENTS = ("x-claude-code-agent-id", "x-openai-subagent", "x-opencode-parent-
 _CODEX_COMPACTION = re.compile(r'"request_kind": ?"compaction"')
 # /v1beta/models/gemini-4-neon:generateContent, /model/anthropic.claude-opus-5-6/invoke
 _MODEL_IN_PATH = re.compile(r"/models?/([^/]+?)(?::\w+|/[\w-]+)$")
-_LOGIN_HOSTS = {"chatgpt.com": "ChatGPT", "cloudcode-pa.googleapis.com": "Google", "*.githubcopilot.com": "Copilot"}
 
 
 def is_signed(request: http.Request) -> bool:
@@ -37,22 +36,14 @@ def is_claude_code(request: http.Request) -> bool:
     return "x-claude-code-session-id" in headers or headers.get("user-agent", "").startswith("claude-cli")
 
 
-def _login(request: http.Request) -> str:
-    headers = request.headers
-    if "sk-ant-oat" in headers.get("authorization", "") or "oauth-" in headers.get("anthropic-beta", ""):
-        return "Claude"
-    if "chatgpt-account-id" in headers:
-        return "ChatGPT"
-    return next((vendor for host, vendor in _LOGIN_HOSTS.items() if fnmatchcase(request.pretty_host, host)), "")
-
-
 def caller_of(flow: http.HTTPFlow, config: HeadroomConfig, opted_out: bool) -> Caller:
-    request, login = flow.request, _login(flow.request)
+    request = flow.request
+    login = logins.login_of(flow)
     user, _ = flow.metadata.get("proxyauth", ("", ""))
     secrets = [*(request.headers.get(name, "") for name in _CREDENTIALS), request.query.get("key", "")]
-    barred = (
-        f"it uses a {login} subscription login; {SUBSCRIPTIONS_SWITCH}" if login and not config.subscriptions else ""
-    )
+    barred = ""
+    if login and not config.subscriptions:
+        barred = f"it uses a {login} subscription login; {SUBSCRIPTIONS_SWITCH}"
     return Caller(
         owner=proxy_owner(user),
         credential=digest(*secrets),
@@ -61,9 +52,9 @@ def caller_of(flow: http.HTTPFlow, config: HeadroomConfig, opted_out: bool) -> C
         hold=barred or (f"it has the {OPT_OUT_HEADER} header" if opted_out else ""),
         host=request.pretty_host,
         model=model_in_path(request),
-        session=next((request.headers[name] for name in _SESSIONS if name in request.headers), ""),
+        session=session_of(request),
         betas=request.headers.get("anthropic-beta", ""),
-        kind=_kind(request),
+        kind=kind_of(request),
     )
 
 
@@ -72,7 +63,11 @@ def model_in_path(request: http.Request) -> str:
     return found[1] if found else ""
 
 
-def _kind(request: http.Request) -> str:
+def session_of(request: http.Request) -> str:
+    return next((request.headers[name] for name in _SESSIONS if name in request.headers), "")
+
+
+def kind_of(request: http.Request) -> str:
     headers = request.headers
     if stated := headers.get("x-claude-code-request-class"):
         return str(stated)
@@ -93,4 +88,6 @@ def falls_back_to_http(request: http.Request) -> bool:
     """Whether this client sends its request over HTTP once a WebSocket is refused. An SDK would fail instead."""
     signs = " ".join([*request.headers, *(request.headers.get(name, "") for name in ("user-agent", "originator"))])
     signs = signs.lower()
-    return "codex" in signs or "copilot" in signs or _login(request) in ("ChatGPT", "Copilot")
+    if "codex" in signs or "copilot" in signs or "chatgpt-account-id" in signs:
+        return True
+    return logins.plan_at_host(request) in ("ChatGPT", "Copilot")
