@@ -1,6 +1,19 @@
 """Puts the provider's own turns in place of the client's copy of a spliced reply.
 
-Clients join, trim and re-serialise what they get, so their copy says only what they have removed on purpose.
+A reply with hidden rounds reaches the client as one turn, without our calls. The provider saw several turns with our
+results between them, and its cache and signatures hold only if it gets exactly those again. The ledger has them.
+
+The client's copy cannot serve, since clients join texts, trim them and serialise arguments anew. It is read for one
+thing only: what the client has removed on purpose. So each recorded part is ticked off against the copy. A hidden
+round comes back whole, for the provider has answered it. The last round loses a call that the client dropped, and takes
+the client's text where the user cut or edited it. What is left of the copy then, such as the rest of a reply that was
+continued, goes at the end.
+
+Reasoning is judged turn by turn. A client whose reasoning is refused strips it from one block on, or strips all, and
+tries again; putting any back would have the retry refused too. So a turn keeps its reasoning up to the last block that
+the client still has. A gap before that block is filled, since only a client that merges replies leaves one.
+
+If the last round called both our tool and the client's, our results are still owed. They join the client's own.
 """
 
 from collections.abc import Sequence
@@ -9,7 +22,7 @@ from dataclasses import dataclass
 from headroom.ccr.identity import squeezed
 from headroom.ccr.rounds import Turn
 from headroom.jsontext import Json
-from headroom.providers.base import Part, Step, Wire, read_steps
+from headroom.providers.base import Part, Step, Wire, among, read_steps
 
 
 @dataclass
@@ -26,22 +39,42 @@ def parts_of(wire: Wire, turn: Turn) -> list[Part]:
 def restore(
     wire: Wire, request: Json, step: Step, rounds: Sequence[Turn], final: Turn | None, with_reasoning: bool
 ) -> Restored:
-    """`final` is None where the last round never ended; the client's own copy of that round then stands."""
-    recorded = [parts_of(wire, turn) for turn in [*rounds, *([final] if final else [])]]
-    copy = _ClientCopy(wire, step.parts, [part for parts in recorded for part in parts])
-    items: list[Json] = []
-    for turn, parts in zip(rounds, recorded, strict=False):
+    """`final` is None where the last round never ended; the client's own copy of that round then stands.
+
+    `with_reasoning` is false where the client has none so far, or none may be sent.
+    """
+    hidden_parts = [parts_of(wire, turn) for turn in rounds]
+    final_parts = parts_of(wire, final) if final else []
+    recorded = [part for parts in (*hidden_parts, final_parts) for part in parts]
+    copy = _ClientCopy(wire, step.parts, recorded)
+    stripped = copy.stripped(recorded)
+
+    def items_of(parts: Sequence[Part]) -> list[Json]:
+        kept = [part for part in parts if not among(part, stripped)]
+        if with_reasoning and (len(kept) == len(parts) or _reasoning(kept)):
+            return wire.turn(kept, request)
+        return wire.turn(parts, request, with_reasoning=False)
+
+    hidden: list[Json] = []
+    for turn, parts in zip(rounds, hidden_parts, strict=True):
         for part in parts:
             if part.kind != "call":
                 copy.take(part)
-        items += Turn(wire.turn(parts, request, with_reasoning), turn.results).answered(wire)
-    last, owed = copy.last_turn(recorded[-1], final.results) if final else (copy.rest, {})
-    hidden_count = len(items)
-    turn_items = wire.turn(last, request, with_reasoning)
-    items += turn_items
-    if turn_items:
+        hidden += Turn(items_of(parts), turn.results).answered(wire)
+    last_parts, owed = copy.last_turn(final_parts, final.results) if final else (copy.rest, {})
+    items = [*hidden, *items_of(last_parts)]
+    if len(items) > len(hidden):
         wire.carry_over(step.items, items)
-    return Restored(items[:hidden_count], items[hidden_count:], owed)
+    return Restored(items[: len(hidden)], items[len(hidden) :], owed)
+
+
+def _reasoning(parts: Sequence[Part]) -> list[Part]:
+    return [part for part in parts if part.kind == "reasoning"]
+
+
+def _same_reasoning(ours: Part, theirs: Part) -> bool:
+    """Reasoning with no signature has nothing to be told apart by."""
+    return ours.id in ("", theirs.id) or (bool(ours.item_id) and ours.item_id == theirs.item_id)
 
 
 class _ClientCopy:
@@ -50,7 +83,34 @@ class _ClientCopy:
     def __init__(self, wire: Wire, parts: Sequence[Part], recorded: Sequence[Part]) -> None:
         self._wire = wire
         named = {part.item_id: part for part in recorded if part.item_id}
-        self.rest = [named.get(part.item_id, part) if part.kind == "other" else part for part in parts]
+        superseded = wire.superseded(parts)
+        self.rest: list[Part] = []
+        for part in parts:
+            if among(part, superseded) and part.kind != "call":  # a call that the client kept has its result coming
+                continue
+            if part.kind == "other" and part.item_id in named:  # the client refers to it by its id
+                self.rest.append(named[part.item_id])
+            else:
+                self.rest.append(part)
+
+    def stripped(self, recorded: Sequence[Part]) -> list[Part]:
+        """The recorded reasoning that the client has removed on purpose. Ask before anything is taken."""
+        ours = _reasoning(recorded)
+        theirs = _reasoning(self.rest)
+        if self._wire.joins_reasoning:
+            # Some clients keep reasoning only for a turn with calls, and the hidden rounds had calls.
+            if theirs or not any(part.kind == "call" for part in self.rest):
+                return []
+            return [part for part in ours if part.signed]
+        if not all(any(_same_reasoning(part, each) for part in ours) for each in theirs):
+            return []  # it has merged them, or has a round that was not recorded
+        superseded = self._wire.superseded(recorded)  # a client drops these because the provider tells it to
+        stripped = []
+        for part in reversed(ours):
+            if among(part, superseded) or any(_same_reasoning(part, each) for each in theirs):
+                break
+            stripped.append(part)
+        return stripped
 
     def take(self, part: Part) -> bool:
         """Whether the client has this part."""
@@ -72,7 +132,8 @@ class _ClientCopy:
             if not remaining:
                 break
             index = next(n for n, each in enumerate(self.rest) if each is part)
-            if (size := len(squeezed(part.text))) <= remaining:
+            size = len(squeezed(part.text))
+            if size <= remaining:
                 del self.rest[index]
                 remaining -= size
             else:
@@ -82,30 +143,27 @@ class _ClientCopy:
         return True
 
     def last_turn(self, parts: Sequence[Part], results: dict[int, Json]) -> tuple[list[Part], dict[int, Json]]:
+        """The last round as it is to be sent, and our results by the position that their calls have in that."""
+        calls = [part for part in parts if part.kind == "call"]
+        result_of = {id(call): results[position] for position, call in enumerate(calls) if position in results}
         kept: list[Part] = []
-        owed: dict[int, Json] = {}
-        dropped_reasoning: list[Part] = []
-        position = 0
+        missing: list[Part] = []
         for part in parts:
-            result = results.get(position) if part.kind == "call" else None
-            position += part.kind == "call"
-            if result is not None:
-                owed[sum(each.kind == "call" for each in kept)] = result
-                kept.append(part)
-            elif self.take(part):
+            if id(part) in result_of or self.take(part):
                 kept.append(part)
             elif part.kind == "text":  # cut short or edited by the user
-                kept += self._pop("text")
+                kept += self._pop_texts()
             elif part.kind != "call":
                 kept.append(part)
-                dropped_reasoning += [part] if part.kind == "reasoning" else []
+                missing.append(part)
         # Reasoning that is left over is the client's merger of what was recorded.
         kept += [part for part in self.rest if part.kind in ("call", "other") or part.text.strip()]
-        while kept and any(kept[-1] is part for part in dropped_reasoning):  # it led to nothing that remains
+        while kept and among(kept[-1], _reasoning(missing)):  # it led to nothing that remains
             kept.pop()
-        return kept, owed
+        kept_calls = [part for part in kept if part.kind == "call"]
+        return kept, {n: result_of[id(call)] for n, call in enumerate(kept_calls) if id(call) in result_of}
 
-    def _pop(self, kind: str) -> list[Part]:
-        popped = [part for part in self.rest if part.kind == kind]
-        self.rest = [part for part in self.rest if part.kind != kind]
-        return popped
+    def _pop_texts(self) -> list[Part]:
+        texts = [part for part in self.rest if part.kind == "text"]
+        self.rest = [part for part in self.rest if part.kind != "text"]
+        return texts

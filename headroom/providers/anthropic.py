@@ -22,6 +22,7 @@ from headroom.providers.fields import (
     tier_of,
     without,
 )
+from headroom.providers.paths import Paths
 from headroom.providers.splice import Round, Screen, Splice
 from headroom.usage import Usage
 
@@ -152,6 +153,7 @@ class Anthropic(Wire):
     url_setting = "anthropic_url"
     history_field = "messages"
     keepalive = sse.named({"type": "ping"})
+    path_headers = ("anthropic-thinking-prefix-mismatch",)
 
     def from_model(self, item: Json, after: Step | None = None) -> bool:
         return item.get("role") == "assistant"
@@ -259,6 +261,19 @@ class Anthropic(Wire):
             usage["cache_read_input_tokens"] = (usage.get("cache_read_input_tokens") or 0) + tokens
         else:
             add_to_counts(usage, ["cache_read_input_tokens"], tokens)
+
+    def translate_paths(self, payload: Json, paths: Paths) -> bool:
+        holder = payload["message"] if payload.get("type") == "message_start" else payload
+        entries = objects(holder.get("input_transformations"))
+        if not entries:
+            return False
+        holder["input_transformations"] = []
+        for entry in entries:
+            if not isinstance(entry.get("path"), str):
+                holder["input_transformations"].append(entry)
+            elif path := paths.exact(entry["path"]):
+                holder["input_transformations"].append({**entry, "path": path})
+        return True
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         if not items or items[0].get("role") != "user":

@@ -9,6 +9,7 @@ from headroom import jsontext
 from headroom.jsontext import Json
 
 if TYPE_CHECKING:
+    from headroom.providers.paths import Paths
     from headroom.providers.splice import Round, Screen, Splice
 
 
@@ -143,6 +144,7 @@ class Wire(Protocol):
     url_setting: str  # the setting that says where a request goes that has Headroom for its base URL
     history_field: str
     keepalive: bytes  # what a stream may carry while there is nothing to say
+    path_headers: tuple[str, ...] = ()  # of a response, which name places in the history
     has_system_messages: bool = False  # whether the system text is a message of the history
     has_websocket: bool = False  # whether clients may try a WebSocket first
     streams_as_array: bool = False  # whether a stream may come as one JSON array of its events
@@ -229,6 +231,10 @@ class Wire(Protocol):
 
     def overstate(self, payload: Json, tokens: int) -> None:
         """Add cached tokens to the prompt size that a reply, or one of its events, reports."""
+
+    def translate_paths(self, payload: Json, paths: "Paths") -> bool:
+        """Make a reply, or one of its events, name places in the client's history. Returns whether it names any."""
+        return False
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         """Merge results, by the position of their calls, into the items that follow a turn."""
