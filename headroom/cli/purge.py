@@ -3,31 +3,46 @@
 import base64
 import contextlib
 import re
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import click
 
-from headroom.cache import tables
-from headroom.config import HeadroomConfig, home, user_file
+from headroom.cache import running, tables
+from headroom.config import HeadroomConfig, home, user_files
+from headroom.launch import setup
 from headroom.reports import words
 
-# What it is: its folders, as a glob in the home folder, and the paths of our files there.
-_OURS = {
-    "originals, the ledger and what was learnt": (
+
+class _Kind(NamedTuple):
+    what: str
+    folders: str  # a glob in the home folder
+    paths: str  # a pattern for our files there
+    serves_proxy: bool = False  # a proxy or its clients would fail without it
+
+
+_KINDS = (
+    _Kind(
+        "originals, the ledger and what was learnt",
         "store-v*/*",
         r"store-v\d+/(ledger|originals|learning)(\.damaged-\d+)?/cache\.db(-wal|-shm|-journal)?",
     ),
-    "the journal of savings": ("journal-v*", r"journal-v\d+/\d{4}-\d\d-\d\d\.jsonl"),
-    "proxy logs": ("logs", r"logs/proxy-\d{8}-\d{6}-\d+\.log"),
-    "certificate bundles": ("bundles", r"bundles/[0-9a-f]{16}\.pem"),
-    "notes of ports in use": ("ports", r"ports/\d{1,5}"),
-    "the certificate authority": ("ca*", r"ca(\.\w{8})?/mitmproxy-(ca(-cert)?\.(pem|p12|cer)|dhparam\.pem)"),
-}
+    _Kind("the journal of savings", "journal-v*", r"journal-v\d+/\d{4}-\d\d-\d\d\.(jsonl|sums(\.\d+)?)"),
+    _Kind("the status line's figures", "sessions-v*", r"sessions-v\d+/[0-9a-f]{32}\.json(\.\d+)?"),
+    _Kind("proxy logs", "logs", r"logs/(proxy-\d{8}-\d{6}-\d+|service)\.log", serves_proxy=True),
+    _Kind("certificate bundles", "bundles", r"bundles/[0-9a-f]{16}\.pem", serves_proxy=True),
+    _Kind("notes of ports in use", "ports", r"ports/\d{1,5}", serves_proxy=True),
+    _Kind(
+        "the certificate authority",
+        "ca*",
+        r"ca(\.\w{8})?/mitmproxy-(ca(-cert)?\.(pem|p12|cer)|dhparam\.pem)",
+        serves_proxy=True,
+    ),
+)
 _WARNING = """\
 Conversations in progress lose the record of what was sent for them. The next request of each costs a cache miss,
-and the provider may refuse or drop its earlier reasoning, so finish them first and stop any running proxy.
+and the provider may refuse or drop its earlier reasoning, so finish them first.
 Markers that are already in use can no longer be retrieved, and `headroom savings` starts from nothing."""
 
 
@@ -37,12 +52,14 @@ Markers that are already in use can no longer be retrieved, and `headroom saving
 def command(yes: bool, local: bool) -> None:
     """Remove everything that Headroom has stored.
 
-    Your settings stay, and so does any file that Headroom did not write.
+    Your settings stay, and so does any file that Headroom did not write. While a proxy runs, or Headroom is enabled,
+    its certificates and logs stay too.
     """
-    found = {what: paths for what, place in _OURS.items() if (paths := list(_files(*place)))}
     config = None if local else HeadroomConfig.load()
+    found = _removable()
     if not found and not (config and config.store):
-        click.echo(f"Headroom has stored nothing in {home()}.")
+        click.echo(f"Headroom has stored nothing{' else' if _in_use() else ''} in {home()}.")
+        _say_what_stays()
         return
     click.echo("This removes:")
     for what, paths in found.items():
@@ -54,24 +71,47 @@ def command(yes: bool, local: bool) -> None:
     click.echo(f"\n{_WARNING}\n")
     if not yes:
         click.confirm("Remove all of this?", abort=True)
-    _remove([path for paths in found.values() for path in paths])
+    _remove([path for paths in _removable().values() for path in paths])  # a proxy may have started meanwhile
     with contextlib.suppress(OSError):  # a proxy that has ended leaves it empty
         (home() / "ports").rmdir()
     if config and config.store:
         click.echo(f"Removed {_clear_shared(config):,} entries from the shared store.")
-    if user_file().exists():
-        click.echo(f"Your settings stay in {user_file()}.")
+    _say_what_stays()
 
 
-def _files(folders: str, pattern: str) -> Iterator[Path]:
-    paths = [path for path in home().glob(f"{folders}/*") if re.fullmatch(pattern, str(path.relative_to(home())))]
-    return (path for path in paths if path.is_file() and _is_ours(path))
+def _in_use() -> str:
+    """Why the proxy's own files must stay, and how to end that."""
+    if setup.file().exists():
+        return "Headroom is enabled. To remove them, run `headroom disable` and purge again"
+    for proxy in running.proxies():
+        return f"a proxy runs on port {proxy.port} (process {proxy.pid}). To remove them, purge again once it has ended"
+    return ""
+
+
+def _say_what_stays() -> None:
+    if reason := _in_use():
+        click.echo(f"The certificate authority, its bundles and the logs stay, since {reason}.")
+    for path in user_files():
+        click.echo(f"Your settings stay in {path}.")
+
+
+def _removable() -> dict[str, list[Path]]:
+    in_use = _in_use()
+    found = {kind.what: _files(kind) for kind in _KINDS if not (in_use and kind.serves_proxy)}
+    return {what: paths for what, paths in found.items() if paths}
+
+
+def _files(kind: _Kind) -> list[Path]:
+    candidates = home().glob(f"{kind.folders}/*")
+    named = (path for path in candidates if re.fullmatch(kind.paths, str(path.relative_to(home()))))
+    # A database goes after its side files, which a running proxy would otherwise pair with its new one.
+    return sorted((path for path in named if path.is_file() and _is_ours(path)), reverse=True)
 
 
 def _is_ours(path: Path) -> bool:
     """Where a name alone could also be the user's."""
     if path.parent.name == "ports":
-        return not path.stat().st_size
+        return not path.stat().st_size or path.read_bytes().startswith(f"[{path.name}, ".encode())
     if not path.name.startswith("mitmproxy-"):
         return True
     try:
