@@ -2,7 +2,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable
 PORT ?= 8080
 
-.PHONY: run web demo test lint fuzz soak bench lock
+.PHONY: run web demo test test-llama lint fuzz soak bench lock
 
 run: .venv/installed
 	$(BIN)/mitmdump -s headroom_addon.py --listen-host 127.0.0.1 --listen-port $(PORT) $(ARGS)
@@ -15,6 +15,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+test-llama: .venv/installed-dev
+	$(BIN)/pytest -q --timeout 0 tests/llama/real_server.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,7 +1,8 @@
 """Shorter tool results for LLM agents, with the originals one call away."""
 
 import importlib
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # `headroom statusline` has no time to import typing
 
 __all__ = ["ConfigError", "Headroom", "HeadroomConfig", "Meta", "UnknownHashError", "compress", "retrieve"]
 

@@ -172,7 +172,9 @@ def _checked(where: str, name: str, value: object) -> Any:
     if name not in SETTINGS:
         raise ConfigError(f"{where}: there is no setting {name!r}. Did you mean {nearest(name, list(SETTINGS))!r}?")
     try:
-        converted = _list(name, value) if get_origin(SETTINGS[name]) is Sequence else _single(SETTINGS[name], value)
+        if get_origin(SETTINGS[name]) is Sequence:
+            return _list(name, value)
+        converted = _single(SETTINGS[name], value)
         if name in _URL_SCHEMES and (converted or name != "store"):
             _check_url(converted, _URL_SCHEMES[name])
     except ValueError as error:
@@ -207,7 +209,7 @@ def _list(name: str, value: object) -> tuple[str, ...]:
         raise ValueError("is a list of names, such as [one, two]")
     holds_places = name == "interceptors" or name.endswith("hosts")
     between = _BETWEEN_PLACES if holds_places else _BETWEEN_NAMES
-    parts = (part.strip().strip(_QUOTES) for text in texts for part in between.split(_unbracketed(text or "")))
+    parts = (part.strip().strip(_QUOTES) for text in texts for part in between.split(_unbracketed(str(text or ""))))
     entries = tuple(filter(None, parts))
     for entry in entries:
         if name.endswith("hosts"):

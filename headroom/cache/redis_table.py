@@ -98,6 +98,7 @@ class RedisTable:
             following = self._witnesses[1]
             batch.unlink(*self._witnesses)  # the next one too stands if a write landed unconfirmed
             batch.set(following, b"", ex=LIFETIME_S)
+            answers: list[Any]
             *answers, stood, _ = batch.execute()
             if self._has_witness and not stood:
                 self._losses += 1
@@ -138,7 +139,7 @@ def _packed(value: bytes) -> bytes:
     return zlib.compress(value, level=1)  # the server keeps it in memory
 
 
-def _present(keys: Collection[str], values: list[bytes | None]) -> dict[str, bytes]:
+def _present(keys: Collection[str], values: list[Any]) -> dict[str, bytes]:
     present: dict[str, bytes] = {}
     for key, value in zip(keys, values, strict=True):
         with contextlib.suppress(zlib.error):  # a damaged entry is a missing one

@@ -19,13 +19,13 @@ _KEPT_ANYWAY = 200  # the newest, so that a wrong clock removes none that is in 
 class Session:
     def __init__(
         self,
-        at: float = 0,
+        noted: float = 0,
         saved_usd: float | None = None,
         saved_tokens: int = 0,
         warm_until: float = 0,
         alone: str = "",
     ) -> None:
-        self.at = float(at)  # when a request last came through
+        self.noted = float(noted)  # when a request last ended
         self.saved_usd = None if saved_usd is None else float(saved_usd)  # net; None while no price is known
         self.saved_tokens = int(saved_tokens)
         self.warm_until = float(warm_until)  # when the main conversation's cache expires; 0 if unknown
@@ -55,7 +55,7 @@ def note(
     if (session := read(session_id, home)) is None:
         session = Session()
         _make_room(os.path.dirname(path))
-    session.at = time.time() if at is None else at
+    session.noted = max(time.time(), at or 0)
     session.saved_tokens += saved_tokens
     if saved_usd is not None:
         session.saved_usd = (session.saved_usd or 0.0) + saved_usd

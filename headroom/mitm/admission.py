@@ -13,6 +13,7 @@ from headroom.providers.hosts import is_loopback
 logger = logging.getLogger(__name__)
 
 _ROOT = 0  # can read our memory anyway, and a wrapped agent's `sudo` may inherit our address
+_UNKNOWN = "it has hung up already, or its user is unknown and allow_other_users is off"
 
 
 def has_logins() -> bool:
@@ -32,7 +33,8 @@ class Admission:
 
     def client_connected(self, client: connection.Client) -> None:
         if refusal := self._refusal(client):
-            logger.warning("Headroom refused a client at %s: %s", client.peername[0], refusal)
+            level = logging.INFO if refusal == _UNKNOWN else logging.WARNING  # any check of the port hangs up at once
+            logger.log(level, "Headroom refused a client at %s: %s", client.peername[0], refusal)
             client.error = "Headroom does not accept this client."
 
     def _refusal(self, client: connection.Client) -> str:
@@ -44,7 +46,7 @@ class Admission:
             return ""
         user = peers.user_of(client.peername, client.sockname) if client.transport_protocol == "tcp" else None
         if user is None:
-            return "it has hung up or its user is unknown, and allow_other_users is off"
+            return _UNKNOWN
         if user not in (os.geteuid(), _ROOT):
             return f"it belongs to user {user}, and allow_other_users is off"
         return ""

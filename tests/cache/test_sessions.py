@@ -2,15 +2,24 @@
 
 import os
 import stat
+import time
+
+import pytest
 
 from headroom.cache import sessions
 
 
 def test_savings_add_up_and_the_rest_stays_until_it_is_replaced(headroom_home):
-    sessions.note("../one", saved_usd=0.5, saved_tokens=100, warm_until=2000, alone="", at=1000)
-    sessions.note("../one", saved_usd=-0.25, saved_tokens=-10, at=1100)
+    sessions.note("../one", saved_usd=0.5, saved_tokens=100, warm_until=2000, alone="")
+    sessions.note("../one", saved_usd=-0.25, saved_tokens=-10)
     sessions.note("two", alone="it uses a WebSocket")
-    expected = {"at": 1100, "saved_usd": 0.25, "saved_tokens": 90, "warm_until": 2000, "alone": ""}
+    expected = {
+        "noted": pytest.approx(time.time(), abs=60),
+        "saved_usd": 0.25,
+        "saved_tokens": 90,
+        "warm_until": 2000,
+        "alone": "",
+    }
     assert vars(sessions.read("../one")) == expected
     assert sessions.read("two").saved_usd is None
     assert sessions.read("three") is None
