@@ -80,7 +80,8 @@ class Database:
     def checkpoint(self) -> None:
         """Move the log into the file. That waits for the disk, but keeps nobody else waiting."""
         with contextlib.suppress(sqlite3.Error), self._second_connection("mode=rw") as connection:
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            for _ in range(3):  # the log starts afresh only if none of it is left, and each pass is shorter
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _second_connection(self, mode: str) -> contextlib.closing[sqlite3.Connection]:
         return contextlib.closing(sqlite3.connect(f"{self._file.absolute().as_uri()}?{mode}", _WAIT_S, uri=True))

@@ -24,7 +24,7 @@ _DAY_S = 24 * _HOUR_S
 _BATCH = 500  # keys in one statement
 _TIDY_BYTES = 4_000_000  # written between two rounds of tidying
 _WRITE_BYTES = 12_000  # the pages that any write changes
-_STEP_ROWS = 100
+_STEP_ROWS = 50
 _STEP_BYTES = 500_000
 _STEP_PAUSE_S = 0.01
 _AT_EXIT_S = 0.2  # how long tidying may keep a short command from ending
@@ -181,7 +181,7 @@ class DiskTable:
                 is_awaited = not threading.main_thread().is_alive() and time.monotonic() - started > _AT_EXIT_S
                 if not removed or is_awaited:
                     return
-                written += _WRITE_BYTES + 2 * removed  # other pages move into the gap
+                written += _TIDY_BYTES // 4  # each row frees pages all over the file, and others move into them
                 time.sleep(_STEP_PAUSE_S)
 
     def _expire_some(self, connection: sqlite3.Connection) -> int:
