@@ -6,9 +6,11 @@ import importlib
 import click
 
 _COMMANDS = {
+    "enable": "Keep Headroom on: run it as a service, and point agents at it.",
+    "disable": "Undo `enable`.",
     "status": "Say whether Headroom runs, and which agents come through it.",
     "statusline": "Print one line for Claude Code's status bar.",
-    "wrap": "Run an agent through its own proxy.",
+    "wrap": "Run an agent through Headroom, once.",
     "proxy": "Run the proxy, as HTTPS_PROXY or as a base URL.",
     "doctor": "Check the setup, and say why requests saved nothing.",
     "savings": "Report what was saved, in tokens and money.",

@@ -1,30 +1,25 @@
-"""`headroom wrap`: runs a command through a proxy of its own."""
+"""`headroom wrap`: runs a command through Headroom."""
 
 import contextlib
 import os
-import shlex
 import shutil
 import sys
-import time
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from headroom.config import HeadroomConfig, home
-from headroom.launch import consent
 from headroom.launch.agents import AGENTS, Agent
-from headroom.launch.sidecar import Sidecar
-from headroom.launch.wiring import Wiring, leave_outer_wrap
 from headroom.printable import printable
 
-_CANNOT_RUN, _NOT_FOUND = 126, 127  # a shell's exit codes
+_CANNOT_RUN = 126  # a shell's exit codes
+_NOT_FOUND = 127
 
 
 @click.command("wrap", context_settings={"allow_interspersed_args": False})
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[--] COMMAND [ARGS]...")
 def command(words: tuple[str, ...]) -> None:
-    """Run an agent through its own proxy.
+    """Run an agent through Headroom, once.
 
     COMMAND is claude, codex, gemini, opencode, copilot, or any program that honours HTTPS_PROXY. All that follows it
     is passed on as it is. No settings of the agent are changed, and no certificate is installed.
@@ -34,23 +29,21 @@ def command(words: tuple[str, ...]) -> None:
     if sys.platform == "win32":
         raise click.ClickException("wrap needs Linux, macOS or WSL. Use `headroom proxy` here.")
     from headroom.launch import foreground
+    from headroom.launch.wrapping import Wrap
 
     program = words[0]
     agent = AGENTS.get(Path(program).name)
     _require(program, agent)
-    leave_outer_wrap()
-    wiring = Wiring(HeadroomConfig.load(), agent, os.environ)
-    answer, started = consent.ask_once(), time.time()
     try:
-        with Sidecar(wiring.proxy_arguments(), os.environ | answer, home()) as proxy:
-            environment = wiring.command_environment()
+        with Wrap(agent, words) as wrap:
+            _say(wrap.opening)
             try:
-                code = foreground.run(words, environment, proxy.revive)
+                code = wrap.run()
             except OSError as error:
                 _fail(f"{program} cannot be run: {error.strerror}.", _CANNOT_RUN)
     except OSError as error:
         raise click.ClickException(f"{error}. Run `headroom doctor`.") from None
-    _say(*_outcome(proxy, wiring, started, program, agent))
+    _say(list(wrap.closing()))
     foreground.exit_like(code)
 
 
@@ -64,26 +57,10 @@ def _require(program: str, agent: Agent | None) -> None:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    _say(f"Error: {message}")
+    _say([f"Error: {message}"])
     sys.exit(code)
 
 
-def _outcome(proxy: Sidecar, wiring: Wiring, started: float, program: str, agent: Agent | None) -> list[str]:
-    from headroom.cache import journal
-    from headroom.reports import savings
-
-    resume = f"{shlex.quote(program)} {agent.resume}" if agent else f"-- {shlex.quote(program)} ..."
-    advice = f"Resume through Headroom, to keep the cache: headroom wrap {resume}"
-    try:
-        records = [record for record in journal.read(started) if record.pid in proxy.pids]
-    except OSError as error:
-        return [str(error), advice]
-    lines = [savings.summary(records), *([] if records else wiring.blind_spots())]
-    if len(proxy.pids) > 1:
-        lines.append(f"The proxy died and was started again. Its log is {proxy.log}")
-    return [*lines, advice] if records or agent else lines
-
-
-def _say(*lines: str) -> None:
+def _say(lines: list[str]) -> None:
     with contextlib.suppress(OSError):  # the terminal may be gone, and the exit code still matters
-        os.write(2, printable("\n".join(lines) + "\n").encode())
+        os.write(2, printable("".join(f"{line}\n" for line in lines)).encode())

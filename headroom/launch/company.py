@@ -9,6 +9,8 @@ from headroom.config import ConfigError
 from headroom.providers.hosts import is_loopback
 from headroom.urls import PORTS, port_of
 
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
 
 class Company:
     def __init__(self, environment: Mapping[str, str]) -> None:
@@ -23,11 +25,21 @@ class Company:
     def bypasses(self, host: str, port: int) -> bool:
         return is_loopback(host) or any(_covers(entry.lower(), host.lower(), port) for entry in self.exceptions)
 
+    def would_carry(self, url: SplitResult) -> bool:
+        """Whether a client with these exceptions sends requests for that URL to its HTTPS_PROXY."""
+        return url.scheme == "https" and not self.bypasses(url.hostname or "", port_of(url))
 
-def local_port(environment: Mapping[str, str]) -> int:
-    """The port on this machine that these variables send HTTPS to, or 0."""
+    def client_variables(self, port: int) -> dict[str, str]:
+        """Variables that put our port in the place of the company's proxy."""
+        ours = f"http://127.0.0.1:{port}"
+        direct = "*" if "*" in self.exceptions else ",".join(dict.fromkeys([*self.exceptions, *_LOOPBACK]))
+        return {"HTTPS_PROXY": ours, "https_proxy": ours, "NO_PROXY": direct, "no_proxy": direct}
+
+
+def local_port(url: str) -> int:
+    """The port of a server on this machine, or 0 for any other."""
     with contextlib.suppress(ConfigError):
-        if (proxy := _proxy(environment, "https")) and is_loopback(proxy.hostname or ""):
+        if (proxy := _proxy({"https_proxy": url}, "https")) and is_loopback(proxy.hostname or ""):
             return port_of(proxy)
     return 0
 

@@ -28,13 +28,22 @@ def run(command: Sequence[str], environment: Mapping[str, str], on_child_event: 
             if not already_has_it:
                 os.kill(pid, number)
             continue
-        changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
-        if not changed:
+        if (status := _news_of(pid)) is None:
             on_child_event()
         elif not os.WIFSTOPPED(status):
             return os.waitstatus_to_exitcode(status)
         elif _is_foreground_job() and signal.SIGCONT not in signal.sigpending():
             _suffer(os.WSTOPSIG(status))  # the shell takes the terminal back only when we stop too
+
+
+def _news_of(pid: int) -> int | None:
+    """Its wait status, if it has ended or stopped. Other children, such as adopted orphans, are reaped on the way."""
+    status = None
+    with contextlib.suppress(ChildProcessError):
+        while (changed := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+            if changed[0] == pid:
+                status = changed[1]
+    return status
 
 
 def exit_like(code: int) -> NoReturn:

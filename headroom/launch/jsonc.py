@@ -22,6 +22,18 @@ class _Member(NamedTuple):
 
 
 def load(text: str) -> dict[str, Any]:
+    """Raises ValueError."""
+    document = parse(text)
+    if not isinstance(document, dict):
+        raise ValueError("it holds no JSON object")
+    return document
+
+
+def comments(text: str) -> list[str]:
+    return [token[0] for token in _TOKEN.finditer(text) if _is_comment(token)]
+
+
+def parse(text: str) -> Any:
     """Raises ValueError, which names the line."""
     plain = list(text.replace("\ufeff", " ", 1))
     previous = None
@@ -32,10 +44,7 @@ def load(text: str) -> dict[str, Any]:
         if token[0] in "}]" and previous and previous[0] == ",":
             plain[previous.start()] = " "
         previous = token
-    document = json.loads("".join(plain).rstrip() or "{}")
-    if not isinstance(document, dict):
-        raise ValueError("it holds no JSON object")
-    return document
+    return json.loads("".join(plain).rstrip() or "{}")
 
 
 def source(text: str, path: Sequence[str]) -> str | None:

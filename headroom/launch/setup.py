@@ -1,19 +1,26 @@
 """What `headroom enable` has set up. The service starts from this record, and `headroom disable` undoes it."""
 
+import shutil
 import tempfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
 
 from headroom.cache.tables import make_private
 from headroom.config import ConfigError, home
+from headroom.launch import trust
+from headroom.launch.company import Company
+
+_PROXIES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
+_PATHS = (*trust.VARIABLES, "PIP_CERT", "HEADROOM_CONFIG", "XDG_CONFIG_HOME")
 
 
 class Change(msgspec.Struct):
-    """One member of a JSON file."""
+    """One member of a JSON file, or one line of a .env file."""
 
     path: list[str]
-    ours: str  # as JSON
+    ours: str  # as we wrote it
     before: str | None  # as it was written, or None if it was absent
 
 
@@ -31,6 +38,31 @@ class Setup(msgspec.Struct):
     environment: dict[str, str]  # the service's: the company's proxy and roots, and HEADROOM_ variables
     hosts: list[str] = []  # the gateways that the agents use
     edits: dict[str, Edit] = {}  # by agent
+    aliases: list[str] = []  # the agents that the user was told to define one for
+
+    def serves_like(self, other: "Setup") -> bool:
+        return (self.port, self.environment, self.hosts) == (other.port, other.environment, other.hosts)
+
+    def client_variables(self) -> dict[str, str]:
+        """What points an agent at the service, and lets all that the agent runs trust what it did before."""
+        names = dict.fromkeys([*trust.ADDING, *trust.REPLACING, *trust.named(self.environment)])
+        return Company(self.environment).client_variables(self.port) | {name: str(bundle(name)) for name in names}
+
+
+def is_network(variable: str) -> bool:
+    """Whether it names a company's proxy or roots."""
+    return variable.lower() in _PROXIES or variable in (*trust.VARIABLES, "SSL_CERT_DIR", "PIP_CERT")
+
+
+def recorded(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that the service takes from the shell in which it is enabled. It runs in another folder."""
+    found = {}
+    for name, value in environment.items():
+        if value and name in _PATHS:
+            found[name] = str(Path(value).expanduser().absolute())
+        elif value and (is_network(name) or (name.startswith("HEADROOM_") and name != "HEADROOM_HOME")):
+            found[name] = value
+    return found
 
 
 def folder() -> Path:
@@ -41,6 +73,10 @@ def file() -> Path:
     return folder() / "setup.json"
 
 
+def bundle(variable: str) -> Path:
+    return folder() / f"{variable}.pem"
+
+
 def load() -> Setup | None:
     """None unless Headroom is enabled."""
     try:
@@ -48,9 +84,7 @@ def load() -> Setup | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except msgspec.DecodeError as error:
-        raise ConfigError(
-            f"{file()} is damaged: {error}. Restore it, or remove it and run `headroom enable`."
-        ) from None
+        raise ConfigError(f"{file()} is damaged: {error}. Restore it, or remove it.") from None
 
 
 def save(setup: Setup) -> None:
@@ -59,3 +93,20 @@ def save(setup: Setup) -> None:
     with tempfile.NamedTemporaryFile(dir=folder(), delete=False) as draft:
         draft.write(msgspec.json.format(msgspec.json.encode(setup)))
     Path(draft.name).replace(file())
+
+
+def retire(pids: Iterable[int]) -> None:
+    """Remove the record. The service ends once these processes have, and all others that hold its address."""
+    (folder() / "heirs").touch(mode=0o600)
+    (folder() / "heirs").write_text(" ".join(map(str, pids)))
+    file().unlink()
+
+
+def heirs() -> list[int]:
+    path = folder() / "heirs"
+    return [int(pid) for pid in path.read_text().split()] if path.exists() else []
+
+
+def remove_folder() -> None:
+    if not file().exists():
+        shutil.rmtree(folder(), ignore_errors=True)

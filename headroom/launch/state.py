@@ -22,9 +22,9 @@ def service() -> Service | None:
 
 
 def pointed_agents() -> dict[str, int]:
-    """The agents whose settings, or else our variables, name a Headroom proxy, and its port. The service may be down."""
+    """The agents whose settings, or else our variables, name a Headroom proxy, and its port. It may be down."""
     ports = {proxy.port for proxy in running.proxies()}
     if enabled := setup.load():
         ports.add(enabled.port)
-    named = {name: local_port(agent.variables(os.environ)) for name, agent in agents.AGENTS.items()}
+    named = {name: local_port(agent.proxy(os.environ)) for name, agent in agents.AGENTS.items()}
     return {name: port for name, port in named.items() if port in ports}

@@ -76,11 +76,16 @@ def upstream_bundle(environment: Mapping[str, str]) -> Path:
     return _bundle(_known_roots(environment))
 
 
+def named(environment: Mapping[str, str]) -> list[str]:
+    """The certificate variables that are set."""
+    return [name for name in VARIABLES if environment.get(name)]
+
+
 def client_variables(environment: Mapping[str, str]) -> dict[str, str]:
     """Variables under which programs trust our CA, and all that they trusted before."""
     ours = certificate_file()
     unset = dict.fromkeys(ADDING, ours) | dict.fromkeys(REPLACING, _bundle([*_known_roots(environment), ours]))
-    extended = {name: _bundle([environment[name], ours]) for name in VARIABLES if environment.get(name)}
+    extended = {name: _bundle([environment[name], ours]) for name in named(environment)}
     return {name: str(path) for name, path in (unset | extended).items()}
 
 
@@ -96,9 +101,9 @@ def certificates(source: str | Path) -> list[bytes]:
 
 def _known_roots(environment: Mapping[str, str]) -> list[str]:
     system = ssl.get_default_verify_paths()
-    named = [environment.get(name, "") for name in (*VARIABLES, "PIP_CERT")]
+    files = [environment.get(name, "") for name in (*VARIABLES, "PIP_CERT")]
     folders = environment.get("SSL_CERT_DIR", system.openssl_capath).split(":")
-    sources = [system.openssl_cafile, *_SYSTEM_BUNDLES, certifi.where(), *folders, *named, *_pip_roots(environment)]
+    sources = [system.openssl_cafile, *_SYSTEM_BUNDLES, certifi.where(), *folders, *files, *_pip_roots(environment)]
     return [source for source in dict.fromkeys(sources) if source]
 
 

@@ -1,87 +1,114 @@
-"""How a wrapped command is connected to its proxy: the proxy's options and the command's variables."""
+"""How a wrapped command is connected to a proxy: which proxy, its options, and the command's variables."""
 
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from urllib.parse import SplitResult
 
-from headroom.config import HeadroomConfig, home
-from headroom.launch import agents, trust
-from headroom.launch.company import Company
+from headroom.cache import running
+from headroom.config import HeadroomConfig
+from headroom.launch import agents, setup, trust
+from headroom.launch.company import Company, local_port
 from headroom.launch.sidecar import free_ports
-from headroom.providers.hosts import is_loopback
-from headroom.urls import address_of, port_of
+from headroom.providers.hosts import Hosts
+from headroom.urls import address_of
 
 _UNDO = "_HEADROOM_WRAPPED"  # each variable that a wrap set, with its value then and before
 _SIGNED = re.compile("_(BEDROCK|AWS)_")  # a signature covers the host name
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def leave_outer_wrap() -> None:
-    """Undo what an enclosing wrap did to our environment: its proxy may end before ours does."""
+    """Undo what an enclosing wrap, or an agent that is enabled, did to our environment."""
     for name, (during, before) in json.loads(os.environ.pop(_UNDO, "{}")).items():
         if os.environ.get(name) == during:
-            del os.environ[name]
-            os.environ.update({} if before is None else {name: before})
+            _set_variable(name, before)
+    if (enabled := setup.load()) and local_port(proxy_in(os.environ)) == enabled.port:
+        for name, during in enabled.client_variables().items():
+            if os.environ.get(name) == during:
+                _set_variable(name, enabled.environment.get(name))
 
 
-def claim(port: int) -> Path:
-    """A file that exists while a `headroom proxy` has that port."""
-    return home() / "ports" / str(port)
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        del os.environ[name]
+    else:
+        os.environ[name] = value
 
 
-def _is_headroom(url: SplitResult | None) -> bool:
+def proxy_in(variables: Mapping[str, str]) -> str:
+    return variables.get("https_proxy") or variables.get("HTTPS_PROXY", "")
+
+
+def headroom_at(url: str) -> running.Proxy | None:
     """Such a route is kept as it is: two proxies in a row would disagree in the ledger that they share."""
-    return url is not None and is_loopback(url.hostname or "") and claim(port_of(url)).exists()
+    return running.on_port(local_port(url))
 
 
 class Wiring:
     def __init__(self, config: HeadroomConfig, agent: agents.Agent | None, environment: Mapping[str, str]) -> None:
-        self._agent, self._environment = agent, environment
-        self._company = Company(environment)
-        named = agents.gateways_in_variables(environment)
-        self._in_settings = agents.gateways_in_settings(agent, environment) if agent else []
-        self._gateways = [*named.values(), *self._in_settings]
-        self._hosts = [*config.hosts, *(url.hostname or "" for url in self._gateways if self._is_carried(url))]
-        # A gateway that clients reach without HTTPS_PROXY gets a port of ours, which its variable then names.
-        movable = {name: url for name, url in named.items() if not _SIGNED.search(name) and not _is_headroom(url)}
-        self._moved = {name: url for name, url in movable.items() if not self._is_carried(url)}
-        targets = {address_of(url) for url in self._moved.values()}
-        self._port, *ports = free_ports(1 + len(targets))
-        self._ports = dict(zip(targets, ports, strict=True))
+        self.config = config
+        self.agent = agent
+        self.environment = environment
+        # The company's proxy and roots may stand in the agent's settings alone.
+        users = agent.user_variables(environment) if agent else environment
+        self.network = {name: value for name, value in users.items() if setup.is_network(name)}
+        self.company = Company(self.network)
 
-    def _is_carried(self, url: SplitResult) -> bool:
-        return url.scheme == "https" and not self._company.bypasses(url.hostname or "", port_of(url))
+        named = agents.gateways_in_variables(environment)
+        self.gateways_in_settings = agents.gateways_in_settings(agent, environment) if agent else []
+        self.gateways = [*named.values(), *self.gateways_in_settings]
+        self._hosts = [url.hostname or "" for url in self.gateways if self.company.would_carry(url)]
+        # A gateway that clients reach without HTTPS_PROXY gets a port of ours, which its variable then names.
+        self._moved = {name: url for name, url in named.items() if self._can_move(name, url)}
+
+        self.pointed_at = headroom_at(agent.proxy(environment) if agent else proxy_in(environment))
+        self.shared = self.pointed_at or self._suitable_service()
+        targets = list(dict.fromkeys(map(address_of, self._moved.values())))
+        self.own_ports = free_ports(1 + len(targets)) if targets or not self.shared else []
+        self._gateway_ports = dict(zip(targets, self.own_ports[1:], strict=True))
+        self.port = self.shared.port if self.shared else self.own_ports[0]
+
+    def _can_move(self, name: str, url: SplitResult) -> bool:
+        return not (self.company.would_carry(url) or _SIGNED.search(name) or headroom_at(url.geturl()))
+
+    def _suitable_service(self) -> running.Proxy | None:
+        """The service, if it runs and would do what a proxy of our own would."""
+        enabled = setup.load()
+        if not enabled or self.other_settings(enabled) or self.other_hosts(enabled):
+            return None
+        theirs = Company(enabled.environment)
+        same_roots = all(enabled.environment.get(name) == self.network[name] for name in trust.named(self.network))
+        same_way = (theirs.proxies, theirs.exceptions) == (self.company.proxies, self.company.exceptions)
+        return running.on_port(enabled.port) if same_roots and same_way else None
+
+    def other_settings(self, enabled: setup.Setup) -> list[str]:
+        """The HEADROOM_ variables that we have and the service does not."""
+        ours = setup.recorded(self.environment)
+        return [name for name in ours if name.startswith("HEADROOM_") and ours[name] != enabled.environment.get(name)]
+
+    def other_hosts(self, enabled: setup.Setup) -> list[str]:
+        """The gateways that the service would tunnel."""
+        known = Hosts([*self.config.hosts, *enabled.hosts])
+        return [host for host in dict.fromkeys(self._hosts) if host not in known]
 
     def proxy_arguments(self) -> list[str]:
-        modes = [f"regular@{self._port}", *(f"reverse:{target}@{port}" for target, port in self._ports.items())]
-        return [*(f"--mode={mode}" for mode in modes), *(f"--set=headroom_hosts={host}" for host in self._hosts)]
+        reverse = [f"--mode=reverse:{target}@{port}" for target, port in self._gateway_ports.items()]
+        return [f"--mode=regular@{self.own_ports[0]}", *reverse, *(f"--set=gateway_hosts={h}" for h in self._hosts)]
+
+    def proxy_environment(self) -> dict[str, str]:
+        return {**self.environment, **self.network}
 
     def command_environment(self) -> dict[str, str]:
-        """Needs the CA, which the proxy makes when it first starts."""
-        exceptions = self._company.exceptions
-        direct = "*" if "*" in exceptions else ",".join(dict.fromkeys([*exceptions, *_LOOPBACK]))
-        changes = trust.client_variables(self._environment)
-        if not _is_headroom(self._company.proxies.get("https")):
-            changes |= dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://127.0.0.1:{self._port}")
-        changes |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
+        """Needs the CA, which a proxy makes when it first starts."""
+        changes = trust.client_variables(self.proxy_environment()) | self.company.client_variables(self.port)
+        if self.pointed_at:  # its URL may hold a login
+            del changes["HTTPS_PROXY"], changes["https_proxy"]
         for name, url in self._moved.items():
             login, at, _ = url.netloc.rpartition("@")
-            ours = f"{login}{at}127.0.0.1:{self._ports[address_of(url)]}"
+            ours = f"{login}{at}127.0.0.1:{self._gateway_ports[address_of(url)]}"
             changes[name] = url._replace(scheme="http", netloc=ours).geturl()
-        if not self._agent and "NODE_USE_ENV_PROXY" not in self._environment:
+        if not self.agent and "NODE_USE_ENV_PROXY" not in self.environment:
             changes["NODE_USE_ENV_PROXY"] = "1"  # Node's fetch, and so the SDKs, ignore HTTPS_PROXY without it
-        undo = {name: (value, self._environment.get(name)) for name, value in changes.items()}
-        return {**self._environment, **changes, _UNDO: json.dumps(undo)}
-
-    def blind_spots(self) -> Iterator[str]:
-        """Why requests may have gone around the proxy."""
-        if any(map(_is_headroom, [self._company.proxies.get("https"), *self._gateways])):
-            yield "The agent is pointed at a running `headroom proxy`; `headroom savings` shows what that saved."
-            return
-        for address in dict.fromkeys(address_of(url) for url in self._in_settings if not self._is_carried(url)):
-            yield f"The agent's settings name {address}, which it reaches without a proxy: use `headroom proxy` for it."
-        if self._agent and not self._gateways and self._company.bypasses(self._agent.host, 443):
-            yield f"NO_PROXY covers {self._agent.host}, so requests to it go around Headroom."
+        undo = {name: (value, self.environment.get(name)) for name, value in changes.items()}
+        return {**self.environment, **changes, _UNDO: json.dumps(undo)}

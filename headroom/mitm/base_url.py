@@ -39,12 +39,11 @@ class BaseUrl:
 
 
 def _upstream(request: http.Request, config: HeadroomConfig) -> str:
-    endpoint = providers.endpoint_of(request.path)
-    wire = endpoint.wire if endpoint else None
-    if wire is providers.ANTHROPIC or (wire is None and "anthropic-version" in request.headers):
+    if endpoint := providers.endpoint_of(request.path):
+        return str(getattr(config, endpoint.wire.url_setting))
+    if "anthropic-version" in request.headers:
         return config.anthropic_url
-    for_gemini = "x-goog-api-key" in request.headers or "key" in request.query or "/v1beta" in request.path
-    if wire is providers.GEMINI or (wire is None and for_gemini):
+    if "x-goog-api-key" in request.headers or "key" in request.query or "/v1beta" in request.path:
         return config.gemini_url
     return config.openai_url
 

@@ -1,10 +1,11 @@
-"""Has the settings read again when their file changes. Streams that are open keep the settings they began with."""
+"""Has the settings read again when one of their files changes. An open stream keeps those it began with."""
 
 import asyncio
 import logging
 from collections.abc import Callable
+from pathlib import Path
 
-from headroom.config import ConfigError, user_file
+from headroom.config import ConfigError, user_files
 
 logger = logging.getLogger(__name__)
 
@@ -47,8 +48,12 @@ class Reload:
             logger.info("Headroom has read its settings again")
 
 
-def _content() -> bytes | None:
+def _content() -> dict[Path, bytes | None]:
+    return {path: _read(path) for path in user_files()}
+
+
+def _read(path: Path) -> bytes | None:
     try:
-        return user_file().read_bytes()
-    except (OSError, ConfigError):
+        return path.read_bytes()
+    except OSError:
         return None

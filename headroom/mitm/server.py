@@ -1,5 +1,6 @@
 """Runs mitmdump or mitmweb with Headroom in this process."""
 
+import asyncio
 import contextlib
 import logging
 import os
@@ -11,13 +12,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mitmproxy import ctx, master, options
+from mitmproxy import ctx, http, master, options
 from mitmproxy.tools import cmdline, main
 
 from headroom.mitm.egress import Company, Egress
+from headroom.mitm.presence import Presence
+
+logger = logging.getLogger(__name__)
 
 LOG_BYTES = 1_000_000
 _GRACE_S = 3
+_QUIET_S = 1
 _ROUTINE = re.compile(r"(\[replay\] )?((client|server) (dis)?connect|Streaming (request|response))\b")
 
 
@@ -29,7 +34,9 @@ def run(
     def make(opts: options.Options) -> master.Master:
         opts.update(confdir=str(confdir), listen_host="127.0.0.1", ssl_verify_upstream_trusted_ca=str(roots))
         made = _web_master(opts) if web else _dump_master(opts)
-        made.addons.add(Egress(company), *extra_addons)
+        presence = Presence()
+        presence.name = "headroom-presence-of-server"  # until mitm.addons() lists it
+        made.addons.add(Egress(company), presence, *extra_addons)
         return made
 
     for name in ("mitmproxy.proxy.server", "mitmproxy.addons.clientplayback"):
@@ -66,20 +73,40 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 class Owned:
-    """Tells the owner when the proxy is ready, and ends it when the owner is gone, however that came about."""
+    """Talks to the process that owns this proxy, over standard input.
+
+    It says when the proxy is ready. Any word from the owner ends the proxy as soon as no request is open, and the
+    owner's end, however that came about, ends it at once.
+    """
 
     def __init__(self) -> None:
         self._master: master.Master | None = None
+        self._open: dict[str, http.HTTPFlow] = {}
+        self._make_way = False
         threading.Thread(target=self._follow, daemon=True).start()
 
     def running(self) -> None:
         self._master = ctx.master
+        self._watching = asyncio.create_task(self._watch())
         logging.getLogger().addHandler(_LogLimit(logging.INFO))
-        os.write(0, b"\n")
+        os.write(0, b"%d\n" % os.getpid())
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if not flow.is_replay:
+            self._open[flow.id] = flow
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(_QUIET_S)
+            if self._make_way and not self._open:  # nothing was open in all that time, so the last bytes have left
+                ctx.master.shutdown()
+            self._open = {key: flow for key, flow in self._open.items() if flow.live}
 
     def _follow(self) -> None:
         with contextlib.suppress(OSError):
-            os.read(0, 1)
+            while os.read(0, 1024):
+                logger.info("Headroom has changed, and starts again as soon as no request is open")
+                self._make_way = True
         if self._master:
             with contextlib.suppress(RuntimeError):  # it has already stopped
                 self._master.shutdown()

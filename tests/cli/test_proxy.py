@@ -144,6 +144,14 @@ def test_a_wrong_company_password_is_named_in_the_answer(company, tmp_path):
     assert answer.status_code == 502 and "407 Proxy Authentication Required" in answer.text
 
 
+@pytest.mark.parametrize(("same_home", "holder"), [(True, "`headroom proxy`"), (False, "Headroom")])
+def test_a_second_proxy_names_the_first(proxy, monkeypatch, same_home, holder):
+    if same_home:
+        monkeypatch.setenv("HEADROOM_HOME", str(proxy.log.with_name("headroom")))
+    done = subprocess.run([HEADROOM, "proxy", "--port", str(proxy.port)], capture_output=True, text=True)
+    assert f"in use by a running {holder}, process {proxy.process.pid}." in done.stderr
+
+
 def test_a_port_in_use_gives_a_clear_error():
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from headroom.cache import journal
+from headroom.cache import journal, running
 from tests.cli.company_network import HEADROOM, CompanyProxy, environment_for
 from tests.rig import (
     ANTHROPIC,
@@ -74,8 +74,8 @@ def has_ended(process):
 
 @pytest.fixture
 def company(server):
-    with CompanyProxy(server) as running:
-        yield running
+    with CompanyProxy(server) as started:
+        yield started
 
 
 @pytest.fixture
@@ -127,13 +127,15 @@ def test_gateways_are_intercepted_wherever_they_are(environment, provider, serve
         assert wrapped.eval("os.environ['ANTHROPIC_BASE_URL']") == gateways["ANTHROPIC_BASE_URL"]
 
 
-def test_two_first_runs_share_a_ca_and_one_survives_the_kill_of_the_other(environment, provider, monkeypatch):
+def test_two_first_runs_share_a_ca_and_survive_the_kill_of_wrap_or_its_proxy(environment, provider, monkeypatch):
     monkeypatch.setenv("HEADROOM_HOME", environment["HEADROOM_HOME"])
     with Wrapped(environment) as first, Wrapped(environment) as second:
         first.retrieves(provider)
         [proxy] = first.proxies()
         first.kill()
-        eventually(lambda: has_ended(proxy), "the proxy to follow wrap")
+        first.retrieves(provider)  # the command lives on, and so does its proxy
+        first.stdin.close()
+        eventually(lambda: has_ended(proxy), "the proxy to follow the command")
         second.retrieves(provider)
 
         [crashing] = second.proxies()
@@ -149,6 +151,37 @@ def test_two_first_runs_share_a_ca_and_one_survives_the_kill_of_the_other(enviro
         assert second.wait(PATIENCE) == -signal.SIGTERM
         errors = second.stderr.read()
         assert "2 results in 4 requests" in errors and "was started again" in errors
+
+
+# It answers one line, long after its parent has gone. A hidden one overwrites its variables, as setproctitle does.
+DAEMON = """
+import ctypes, os, ssl, sys, urllib.request
+opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=ssl.create_default_context()))
+if sys.argv[1] == "hidden":
+    start, end = map(int, open("/proc/self/stat").read().split()[49:51])
+    ctypes.memset(start, 0, end - start)
+os.setsid()
+if os.fork() == 0:
+    os.close(2)
+    input()
+    print(opener.open("https://packages.test/late").read().decode(), flush=True)
+"""
+
+
+@pytest.mark.parametrize("kind", ["plain", "hidden"] if sys.platform == "linux" else ["plain"])
+def test_the_proxy_stays_for_a_daemon_and_then_ends(environment, provider, monkeypatch, kind):
+    monkeypatch.setenv("HEADROOM_HOME", environment["HEADROOM_HOME"])
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [HEADROOM, "wrap", sys.executable, "-c", DAEMON, kind]
+    with subprocess.Popen(command, env=environment, text=True, **pipes) as wrap:
+        assert "proxy stays up" in wrap.stderr.read() and wrap.wait() == 0
+        [first] = running.proxies()
+        keeper = psutil.Process(first.pid).parent()
+        os.kill(first.pid, signal.SIGKILL)
+        eventually(lambda: running.proxies() not in ([], [first]), "a new proxy")
+        assert wrap.communicate("now\n")[0] == '{"path": "/late"}\n'
+    eventually(lambda: has_ended(keeper), "the keeper to end")
+    assert not running.proxies()
 
 
 def test_the_agent_keeps_its_base_url_and_its_files(environment):
@@ -244,8 +277,8 @@ def test_on_a_terminal(environment, tmp_path):
     settings.write_text("# mine\nprofile: lossless  # for now\n")
     environment |= {"PATH": f"{tmp_path}:{environment['PATH']}", "HEADROOM_CONFIG": str(settings)}
     with contextlib.closing(Terminal(environment)) as terminal:
-        assert "subscription login" in terminal.type("headroom wrap claude --help -- 'a b'\n", "[y/N]")
-        assert "['--help', '--', 'a b']" in terminal.type("y\n", "b']")
+        assert "subscription login" in terminal.type("headroom wrap claude --verbose -- 'a b'\n", "[y/N]")
+        assert "['--verbose', '--', 'a b']" in terminal.type("y\n", "b']")
         assert settings.read_text() == "# mine\nprofile: lossless  # for now\nsubscriptions: true\n"
         [proxy] = proxies_under(terminal.shell.pid)
 
@@ -254,7 +287,7 @@ def test_on_a_terminal(environment, tmp_path):
             assert "Stopped" in terminal.type(keys, "shell> ")
             assert proxy.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_RUNNING)
             assert "so far: 1 done" in terminal.type("fg\ncount\n", "done")
-        assert "headroom wrap claude --continue" in terminal.type("die\n", "shell> ")
+        assert "headroom wrap claude --verbose --continue" in terminal.type("die\n", "shell> ")
         assert has_ended(proxy)
         assert "130 status" in terminal.type("echo $? status\n", "shell> ")
 
@@ -281,7 +314,7 @@ def claude_code_retrieves(program):
         command = [HEADROOM, "wrap", program, "-p", "How did the jobs go?", "--allowedTools", "Bash"]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "One pallet is heavy.\n"), done
-    assert "Headroom shortened 1 result" in done.stderr and "claude --continue" in done.stderr, done
+    assert "Headroom shortened 1 result" in done.stderr and "-p --allowedTools Bash --resume " in done.stderr, done
     shortened, retrieved = [request for request in server.provider.requests if request.results][-1].results
     assert len(shortened) < len(retrieved) / 4 and '{"path": "/reached"}' in shortened, shortened
     assert Path("jobs.log").read_text() in retrieved

@@ -25,6 +25,8 @@ PINS = {
     "claude": ("@anthropic-ai/claude-code", "2.1.358"),
     "codex": ("@openai/codex", "0.177.4"),
     "gemini": ("@google/gemini-cli", "0.72.0"),
+    "opencode": ("opencode-ai", "1.19.5"),
+    "copilot": ("@github/copilot", "1.0.102"),
 }
 FAKE_KEYS = {"ANTHROPIC_API_KEY": "sk-ant-api03-fake", "CODEX_API_KEY": "sk-fake", "GEMINI_API_KEY": "fake"}
 _CALL = "import json, runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]](*json.loads(sys.argv[3]))"
@@ -51,9 +53,10 @@ def install(name):
 
 @functools.cache
 def _namespace():
-    """A prefix that runs a command with no network but its own loopback, or None."""
+    """A prefix that runs a command with no network but its own loopback, or None. No process outlives the command."""
+    script = 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && "$@"; exit'  # the shell stays, to reap orphans
     for flags in ("-n", "-rn"):
-        prefix = ["unshare", flags, "sh", "-c", 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@"', "sh"]
+        prefix = ["unshare", flags, "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh"]
         if shutil.which("unshare") and subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
             return prefix
     return None
@@ -94,7 +97,7 @@ class Sandbox:
 
 @pytest.fixture
 def real_cli():
-    """A function from "claude", "codex" or "gemini" to the path of that program."""
+    """A function from a name in PINS to the path of that program."""
     return install
 
 

@@ -1,5 +1,6 @@
 """The parts of `wrap` that have too many cases to start a proxy for each."""
 
+import json
 import os
 import ssl
 import subprocess
@@ -10,11 +11,13 @@ import certifi
 import pytest
 import trustme
 
+from headroom.cache import running
 from headroom.config import HeadroomConfig, user_file
-from headroom.launch import consent, trust
+from headroom.launch import bypasses, consent, trust
 from headroom.launch.agents import AGENTS
+from headroom.launch.command_lines import CommandLine
 from headroom.launch.company import Company
-from headroom.launch.wiring import Wiring, claim
+from headroom.launch.wiring import Wiring
 from headroom.providers.hosts import Hosts
 from headroom.urls import address_of
 
@@ -59,22 +62,97 @@ def test_trust_is_added_to_the_system_and_company_roots(tmp_path):
     assert ssl.create_default_context(cafile=after["SSL_CERT_FILE"]).get_ca_certs()
 
 
+def warnings(wiring, *arguments):
+    trust.create_authority()
+    return list(bypasses.find(wiring, CommandLine(wiring.agent.name, arguments), wiring.command_environment()))
+
+
+@pytest.fixture
+def user(tmp_path, monkeypatch):
+    """Writes files in a new home folder, from a project folder in it."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in os.environ:
+        if name.endswith(("_API_KEY", "_AUTH_TOKEN", "_CONFIG_DIR")) or name == "CODEX_HOME":
+            monkeypatch.delenv(name)
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+
+    def write(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "text", "warning", "way_out"),
+    [
+        ("claude", ".claude/settings.json", '{"env": {"HTTPS_PROXY": "http://proxy.test"}}', "", True),
+        ("claude", ".claude/settings.json", '{"env": {"https_proxy": "http://proxy.test"}}', "enable claude", True),
+        ("claude", ".claude/settings.json", '{"env": {"no_proxy": "anthropic.com"}}', "NO_PROXY covers", False),
+        ("claude", "project/.claude/settings.json", '{"env": {"https_proxy": "http://proxy.test"}}', "shell", False),
+        ("codex", ".codex/.env", "HTTPS_PROXY=http://proxy.test", "enable codex", True),
+        ("gemini", ".gemini/.env", "HTTPS_PROXY=http://proxy.test", "", True),
+        ("copilot", ".copilot/settings.json", '{"proxyUrl": "http://proxy.test"}', "", True),
+    ],
+)
+def test_a_proxy_in_an_agents_settings_is_used_or_reported(user, agent, file, text, warning, way_out):
+    user(file, text)
+    wiring = Wiring(HeadroomConfig(), AGENTS[agent], {})
+    assert [warning in each for each in warnings(wiring)] == ([True] if warning else [])
+    assert ("http://proxy.test" in wiring.proxy_environment().values()) == way_out
+
+
+def test_work_that_is_done_elsewhere_is_reported(user):
+    [warning] = warnings(Wiring(HeadroomConfig(), AGENTS["codex"], {}), "--remote", "ws://host.test")
+    assert "`--remote`" in warning
+
+
+@pytest.mark.parametrize(
+    ("names", "distrusts"), [(["NODE_EXTRA_CA_CERTS"], False), (["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"], True)]
+)
+def test_settings_that_replace_our_certificates_are_noticed(user, names, distrusts):
+    trust.create_authority()
+    user(".claude/settings.json", json.dumps({"env": dict.fromkeys(names, certifi.where())}))
+    environment = Wiring(HeadroomConfig(), AGENTS["claude"], {}).command_environment()
+    assert bypasses.distrusts_us(AGENTS["claude"], environment) == distrusts
+
+
+@pytest.mark.parametrize(
+    ("agent", "variable", "file", "text", "has_key"),
+    [
+        ("claude", "ANTHROPIC_API_KEY", "none", "", True),
+        ("claude", "OPENAI_API_KEY", "none", "", False),
+        ("claude", "OTHER", ".claude/settings.json", '{"apiKeyHelper": "pass key"}', True),
+        ("claude", "OTHER", ".claude/settings.json", '{"env": {"ANTHROPIC_AUTH_TOKEN": "x"}}', True),
+        ("codex", "OTHER", ".codex/auth.json", '{"OPENAI_API_KEY": "sk"}', True),
+        ("codex", "OPENAI_API_KEY", ".codex/auth.json", '{"tokens": {"access_token": "x"}}', False),
+        ("gemini", "OTHER", ".gemini/.env", "GEMINI_API_KEY=x", True),
+        ("opencode", "OPENROUTER_API_KEY", "none", "", True),
+        ("copilot", "OPENAI_API_KEY", "none", "", False),
+        ("python", "OPENAI_API_KEY", "none", "", True),
+    ],
+)
+def test_an_api_key_is_recognised(user, monkeypatch, agent, variable, file, text, has_key):
+    monkeypatch.setenv(variable, "x")
+    user(file, text)
+    assert consent.uses_key(AGENTS.get(agent)) == has_key
+
+
 def test_gateways_in_the_agents_settings_are_intercepted_or_reported(tmp_path):
     (tmp_path / "config.toml").write_text(
         '[model_providers.work]\nbase_url = "https://ann:secret@llm.corp.test/v1"\n'
         "[model_providers.home]\nbase_url = 'http://localhost:11434/v1'\n"
     )
-    wiring = Wiring(HeadroomConfig(hosts=["mine.test"]), AGENTS["codex"], {"CODEX_HOME": str(tmp_path)})
-    assert wiring.proxy_arguments()[1:] == ["--set=headroom_hosts=mine.test", "--set=headroom_hosts=llm.corp.test"]
-    [note] = wiring.blind_spots()
+    wiring = Wiring(HeadroomConfig(), AGENTS["codex"], {"CODEX_HOME": str(tmp_path)})
+    assert wiring.proxy_arguments()[1:] == ["--set=gateway_hosts=llm.corp.test"]
+    [note] = warnings(wiring)
     assert "http://localhost:11434" in note
 
 
-def test_hosts_reach_the_proxy_however_they_are_written():
-    config = HeadroomConfig(hosts=["https://llm.company.test:8443/v1", "fd00::7"])
-    arguments = Wiring(config, None, {"OPENAI_BASE_URL": "https://[fd00::8]/v1"}).proxy_arguments()
-    hosts = Hosts([each.rpartition("=")[2] for each in arguments if "headroom_hosts" in each])
-    assert all(host in hosts for host in ("llm.company.test", "fd00::7", "fd00::8"))
+def test_a_gateway_at_an_ipv6_address_reaches_the_proxy():
+    arguments = Wiring(HeadroomConfig(), None, {"OPENAI_BASE_URL": "https://[fd00::8]/v1"}).proxy_arguments()
+    assert "fd00::8" in Hosts([each.rpartition("=")[2] for each in arguments if "gateway_hosts" in each])
 
 
 def test_a_gateway_under_no_proxy_moves_to_a_port_without_its_password_in_arguments():
@@ -91,11 +169,10 @@ def test_a_gateway_under_no_proxy_moves_to_a_port_without_its_password_in_argume
 @pytest.mark.parametrize("name", ["HTTPS_PROXY", "ANTHROPIC_BASE_URL"])
 def test_a_running_headroom_proxy_is_used_and_not_put_behind_a_second(name):
     trust.create_authority()
-    claim(8787).parent.mkdir()
-    claim(8787).touch()
+    running.announce(8787, "proxy")
     wiring = Wiring(HeadroomConfig(), AGENTS["copilot"], {name: "http://localhost:8787"})
     assert wiring.command_environment()[name] == "http://localhost:8787"
-    assert "headroom savings" in next(wiring.blind_spots())
+    assert not warnings(wiring)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,230 @@
+"""Turns the service on and off, and points agents at it."""
+
+import copy
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import SplitResult
+
+import psutil
+
+from headroom.cache import running
+from headroom.config import ConfigError
+from headroom.launch import agent_files, agents, bypasses, daemons, dependants, jsonc, managers, ports, service, setup
+from headroom.launch.agents import AGENTS, CLAUDE, CODEX, Agent
+from headroom.launch.child import end_of
+from headroom.launch.company import Company, local_port
+from headroom.launch.setup import Edit, Setup
+from headroom.launch.wiring import headroom_at
+
+_START_S = 30
+_STATUS_LINE = "statusLine"
+_BY_HAND = "Run `codex app-server daemon restart`, so that Codex's daemon reads its settings again."
+
+
+@dataclass
+class Draft:
+    """An agent's file as it is, and as it would be."""
+
+    agent: Agent
+    edit: Edit
+    before: str
+    after: str
+
+
+class Plan:
+    """What enabling these agents would change, beside those that are enabled. Raises ConfigError."""
+
+    def __init__(self, chosen: Sequence[Agent], port: int | None, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._earlier = earlier = setup.load()
+        if earlier and port not in (None, earlier.port):
+            raise ConfigError(f"Headroom is enabled on port {earlier.port}. Run `headroom disable` first.")
+        self.manager = managers.available()
+        self.setup = Setup(earlier.port if earlier else port or ports.DEFAULT, self.manager.name, {})
+        self._check_port()
+
+        names = [*(earlier.edits if earlier else ()), *(earlier.aliases if earlier else ())]
+        self.agents = list(dict.fromkeys([*(AGENTS[name] for name in names), *chosen]))
+        self.setup.aliases = [agent.name for agent in self.agents if not agent.own_file_suffices]
+        self._originals = {agent: self._original(agent) for agent in self.agents if agent.own_file_suffices}
+        self.setup.environment = self._service_environment()
+        self.company = Company(self.setup.environment)
+        gateways = [url for agent in self.agents for url in self._gateways(agent) if self.company.would_carry(url)]
+        self.setup.hosts = sorted({url.hostname or "" for url in gateways})
+        self.status_line = any(change.path == [_STATUS_LINE] for change in self._edit_of(CLAUDE).changes)
+
+    def _check_port(self) -> None:
+        holder = running.on_port(self.setup.port)
+        if not (holder and holder.kind == "service") and (problem := ports.problem("127.0.0.1", self.setup.port)):
+            raise ConfigError(f"{problem} End that, or choose another port with --port.")
+
+    def _edit_of(self, agent: Agent) -> Edit:
+        """The earlier one, or one that changes nothing."""
+        if self._earlier and agent.name in self._earlier.edits:
+            return self._earlier.edits[agent.name]
+        path = agent.path(agent.own_file, self._environment)
+        return Edit(str(path), created=not os.path.lexists(path))
+
+    def _original(self, agent: Agent) -> str:
+        """The agent's file without our changes."""
+        edit = self._edit_of(agent)
+        path = Path(edit.file)
+        if path.exists() and not os.access(path, os.W_OK):
+            raise ConfigError(f"{path} is read-only. Make it writable, or use `headroom wrap {agent.name}`.")
+        return _undone(edit, agent_files.read(path))
+
+    def _service_environment(self) -> dict[str, str]:
+        """The shell's variables, and the company's proxy and roots from the settings whose place ours will take."""
+        found = dict(self._environment)
+        for agent in self.agents:
+            if agent.own_file_suffices:
+                own = agent_files.format_of(agent.own_file).variables(self._originals[agent])
+            else:
+                own = agent.user_variables(found)
+            found |= {name: value for name, value in own.items() if setup.is_network(name)}
+        recorded = setup.recorded(found)
+        for name in ("HTTPS_PROXY", "https_proxy"):  # from a time when Headroom was started by hand
+            if local_port(recorded.get(name, "")) == self.setup.port or headroom_at(recorded.get(name, "")):
+                del recorded[name]
+        return recorded
+
+    def _gateways(self, agent: Agent) -> list[SplitResult]:
+        in_variables = agents.gateways_in_variables(self._environment).values()
+        return [*in_variables, *agents.gateways_in_settings(agent, self._environment)]
+
+    @property
+    def can_add_status_line(self) -> bool:
+        return CLAUDE in self._originals and _STATUS_LINE not in jsonc.load(self._originals[CLAUDE])
+
+    def drafts(self) -> list[Draft]:
+        found = []
+        for agent, original in self._originals.items():
+            edit = copy.copy(self._edit_of(agent))
+            others = {_STATUS_LINE: self._status_line()} if self.status_line and self.can_add_status_line else {}
+            try:
+                after, edit.changes = agent_files.format_of(edit.file).add(
+                    original, self.setup.client_variables(), others
+                )
+            except ValueError as error:
+                raise ConfigError(f"{edit.file} cannot be edited: {error}. Nothing was changed.") from None
+            found.append(Draft(agent, edit, agent_files.read(Path(edit.file)), after))
+        return found
+
+    def _status_line(self) -> dict[str, object]:
+        program = shutil.which("headroom", path=sysconfig.get_path("scripts")) or str(Path(sys.argv[0]).absolute())
+        command = shlex.join([program, "statusline"])
+        if folder := self._environment.get("HEADROOM_HOME"):
+            command = f"HEADROOM_HOME={shlex.quote(str(Path(folder).expanduser().absolute()))} {command}"
+        return {"type": "command", "command": command, "refreshInterval": 30}
+
+    def restarts_codex(self) -> bool:
+        changes = any(draft.agent is CODEX and draft.before != draft.after for draft in self.drafts())
+        return changes and bool(daemons.running(CODEX, self._environment))
+
+    def warnings(self) -> Iterator[str]:
+        for draft in self.drafts():
+            if not agent_files.format_of(draft.edit.file).variables(draft.after):
+                yield f"{draft.agent.title} ignores all of {draft.edit.file} while it has comments or trailing commas."
+            yield from bypasses.of_gateways(draft.agent, self._gateways(draft.agent), self.company)
+            if self.company.bypasses(draft.agent.host, 443):
+                yield f"NO_PROXY covers {draft.agent.host}, so {draft.agent.title} would go around Headroom."
+
+    def carry_out(self) -> Iterator[str]:
+        """No agent is pointed at the service before it answers. Yields what is left for the user to do."""
+        restart_codex = self.restarts_codex()
+        self.setup.edits = dict(self._earlier.edits) if self._earlier else {}
+        setup.save(self.setup)
+        try:
+            service.refresh_bundles(self.setup)
+            if not self.manager.is_installed() or (self._earlier and self._earlier.manager != self.manager.name):
+                self.manager.stop()
+            self.manager.install()
+            start(self.setup)
+        except BaseException:
+            if not self._earlier:
+                _remove_service(self.setup, [])
+            raise
+        self._originals = {agent: self._original(agent) for agent in self._originals}  # the question took a while
+        for draft in self.drafts():
+            self.setup.edits[draft.agent.name] = draft.edit
+            setup.save(self.setup)  # first, so that no change is ever unrecorded
+            if draft.after != draft.before:
+                agent_files.write(Path(draft.edit.file), draft.after)
+        if restart_codex and not daemons.restart_codex(self._environment):
+            yield _BY_HAND
+
+
+def start(enabled: Setup) -> None:
+    """Start the service unless it runs, and wait until it answers. Raises OSError."""
+    for tick in range(_START_S * 10):
+        if running.on_port(enabled.port):
+            return
+        if tick % 50 == 0 and not service.process():  # one that was just ending has gone by the second time
+            managers.named(enabled.manager).start()
+        time.sleep(0.1)
+    raise OSError(f"Headroom's service did not start. Its log is {service.log()}:\n{end_of(service.log())}")
+
+
+def _undone(edit: Edit, text: str) -> str:
+    try:
+        return agent_files.format_of(edit.file).undo(text, edit.changes)
+    except ValueError as error:
+        raise ConfigError(f"{edit.file} cannot be edited: {error}. Correct it, and run this command again.") from None
+
+
+def disable(enabled: Setup, names: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
+    """Undo our changes for these agents, or for all and then remove the service. Yields what was done."""
+    chosen = [AGENTS[name] for name in enabled.edits if name in names or not names]
+    # A running agent keeps the address that it has read, and its variables do not show that.
+    heirs = [process for agent in chosen for process in daemons.processes_of(agent, environment)]
+    for agent in chosen:
+        yield from _restore(enabled, agent)
+        del enabled.edits[agent.name]
+        setup.save(enabled)
+    if CODEX in chosen and daemons.running(CODEX, environment):
+        yield "Restarted Codex's daemon." if daemons.restart_codex(environment) else _BY_HAND
+    if aliases := [name for name in enabled.aliases if name in names or not names]:
+        yield f"If your shell's profile has an alias for {', '.join(aliases)}, take it out."
+        enabled.aliases = [name for name in enabled.aliases if name not in aliases]
+        setup.save(enabled)
+    if names and (enabled.edits or enabled.aliases):
+        yield f"The service goes on, for {', '.join([*enabled.edits, *enabled.aliases])}."
+    else:
+        yield _remove_service(enabled, heirs)
+
+
+def _restore(enabled: Setup, agent: Agent) -> Iterator[str]:
+    edit = enabled.edits[agent.name]
+    path = Path(edit.file)
+    before = agent_files.read(path)
+    after = _undone(edit, before)
+    if edit.created and not after and not path.is_symlink():
+        path.unlink(missing_ok=True)
+    elif after != before:
+        agent_files.write(path, after)
+    yield f"Took Headroom's changes out of {path}."
+    left = agent_files.format_of(path).variables(after)
+    if names := [name for name in left if local_port(left[name]) == enabled.port or str(setup.folder()) in left[name]]:
+        yield f"You changed {', '.join(names)} there, so that stays, and still names Headroom. Take it out yourself."
+
+
+def _remove_service(enabled: Setup, heirs: Sequence[psutil.Process]) -> str:
+    manager = managers.named(enabled.manager)
+    holders = dependants.find([enabled.port], heirs)
+    setup.retire(process.pid for process in holders)
+    if holders and service.process():
+        manager.uninstall()
+        return f"Removed the service. Its proxy stays until these have ended: {dependants.names(holders)}."
+    manager.stop()
+    manager.uninstall()
+    setup.remove_folder()
+    if holders:
+        return f"Removed the service. These still hold its address, so start them again: {dependants.names(holders)}."
+    return "Stopped and removed the service."
