@@ -50,7 +50,11 @@ def home() -> Path:
 
 
 def _config_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "headroom"
+    return Path(os.environ.get("XDG_CONFIG_HOME") or _user_folder() / ".config") / "headroom"
+
+
+def _user_folder() -> Path:
+    return Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home fails for a container's nameless user)
 
 
 def user_files() -> list[Path]:
@@ -71,13 +75,20 @@ def ignored_files() -> list[Path]:
     if os.environ.get("HEADROOM_CONFIG"):
         return []
     folder = _config_folder()
-    found = [path for place in (home(), folder) for path in place.glob("*") if _LIKE_SETTINGS.fullmatch(path.name)]
-    found += folder.glob("*.y*ml")
-    found += folder.parent.glob("headroom.y*ml")
-    for pattern in (".headroom.y*ml", ".headroom/config.y*ml"):
-        found += Path("~").expanduser().glob(pattern)
-    read = [path for path in user_files() if path.exists()]
-    return sorted({path for path in found if path.is_file() and not any(map(path.samefile, read))})
+    found = [path for path in _files(home(), "*") + _files(folder, "*") if _LIKE_SETTINGS.fullmatch(path.name)]
+    found += _files(folder, "*.y*ml")
+    found += _files(folder.parent, "headroom.y*ml")
+    found += _files(_user_folder(), ".headroom.y*ml")
+    found += _files(_user_folder() / ".headroom", "config.y*ml")
+    read = {path.resolve() for path in user_files()}
+    return sorted({path for path in found if path.resolve() not in read})
+
+
+def _files(folder: Path, pattern: str) -> list[Path]:
+    try:
+        return [path for path in folder.glob(pattern) if path.is_file()]
+    except OSError:  # such as another user's HOME, under sudo
+        return []
 
 
 @functools.cache
