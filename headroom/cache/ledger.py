@@ -24,7 +24,9 @@ logger = logging.getLogger(__name__)
 _MEMORY_BYTES = 12_000_000
 _ENTRY_OVERHEAD = 600  # what Python adds to an entry's text
 _RENEW_S = 24 * 3600
-_RETRY_S = 0.1
+_RETRY_S = 0.1  # another instance may get the next turn, and needs the entries by then
+_QUICK_RETRIES = 3000
+_SLOW_RETRY_S = 5.0
 _BATCH, _MOST_UNWRITTEN = 50, 100_000  # entries
 _LATE_WRITES = "late writes"  # this key's value changes with each, since others may have gone on without the entry
 
@@ -50,6 +52,7 @@ class Ledger:
         self._unwritten: dict[str, Json] = {}
         self._wrote_late = False  # and the other instances have yet to be told
         self._retry: threading.Timer | None = None
+        self._retries = 0
         self._losses: int | None = None
         self._late_writes: bytes | None = None
         self._began = time.time()  # this generation
@@ -127,7 +130,7 @@ class Ledger:
             while len(self._unwritten) > _MOST_UNWRITTEN:
                 del self._unwritten[next(iter(self._unwritten))]
             if self._retry is None:
-                self._retry = threading.Timer(_RETRY_S, self.flush)
+                self._retry = threading.Timer(_RETRY_S if self._retries < _QUICK_RETRIES else _SLOW_RETRY_S, self.flush)
                 self._retry.daemon = True
                 self._retry.start()
 
@@ -137,7 +140,10 @@ class Ledger:
         try:
             self._write_backlog()
         except StoreError:
+            self._retries += 1
             self.defer({})
+        else:
+            self._retries = 0
 
     def _keep(self, entries: Mapping[str, Json], error: StoreError) -> dict[str, Json]:
         logger.warning("Headroom cannot write to its store, and keeps a record in memory until it can: %s", error)
