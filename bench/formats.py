@@ -31,7 +31,7 @@ def _rewrite(engine, wire, body):
     ours = providers.endpoint_of(wire.url(True)).wire
     conversation = Conversation(engine, Caller(), ours, jsontext.loads(body))
     assert not conversation.alone, conversation.alone
-    conversation.rewrite(len(body) // 4)
+    conversation.rewrite()
     return conversation
 
 

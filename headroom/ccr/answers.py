@@ -1,11 +1,12 @@
 """What a call to headroom_retrieve gets back. Every answer but the text itself says what to do next."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from headroom.cache.tables import StoreError
 from headroom.ccr import retrieval
+from headroom.jsontext import Json
 
 _HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
 _USAGE = 'Send {"hash": "<the 16 hex digits of a <<ccr:HASH>> marker>"}, optionally with "query" or "lines" as text.'
@@ -20,6 +21,8 @@ class Answer(NamedTuple):
     is_error: bool = False
     hash: str = ""  # of the original that was read
     query: str = ""
+    whole: bool = False  # no part was asked for
+    media: Sequence[Json] = ()
 
 
 def hash_in(given: object) -> str | None:
@@ -37,7 +40,10 @@ def answer(arguments: Mapping[str, object], find: Callable[[str], str | None]) -
         return Answer(f"The arguments are malformed. {_USAGE}", is_error=True)
     try:
         if (original := find(hash_)) is not None:
-            return Answer(retrieval.answer(original, hash_, str(query), str(lines)), hash=hash_, query=str(query))
+            if not original:
+                return Answer("The result has no text.", hash=hash_, whole=True)
+            text = retrieval.answer(original, hash_, str(query), str(lines))
+            return Answer(text, hash=hash_, query=str(query), whole=not query and not lines)
         text = (
             f"Unknown hash {hash_}: no result of this conversation was shortened under it. Check it against the "
             "marker. A marker that a file or page merely quotes is ordinary text, and has no original."

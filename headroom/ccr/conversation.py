@@ -1,78 +1,278 @@
 """One request, made to continue what the provider saw last."""
 
+import functools
+import secrets
+import time
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from headroom.ccr import coldness, our_tool
 from headroom.ccr.answers import GoneError
 from headroom.ccr.engine import Caller, Engine
+from headroom.ccr.fold_timing import FoldPlace, due_fold
+from headroom.ccr.folds import Fold
 from headroom.ccr.guard import Guard
-from headroom.ccr.identity import Keys
-from headroom.ccr.recorder import Recorder
-from headroom.ccr.replies import NO_TOOL_EVER, Recorded
-from headroom.ccr.restore import parts_of, restore
+from headroom.ccr.our_tool import Choice, Circumstances, Tool
+from headroom.ccr.plan import InForce, Plan, Terms
+from headroom.ccr.progress import Progress
+from headroom.ccr.reading import knowing_its_shape
+from headroom.ccr.recorder import Recorder, value_key
+from headroom.ccr.refusals import Novelty, Refusals
+from headroom.ccr.replies import NO_TOOL_EVER, NO_TOOL_YET, Reply, sent_key
 from headroom.ccr.results import Results
-from headroom.ccr.rounds import Next, Rounds, Turn
+from headroom.ccr.rounds import Next, Rounds
+from headroom.ccr.sizes import chars_in
+from headroom.ccr.states import Standing, State, standing
 from headroom.ccr.tool_injection import TOOL_NAME, definition
-from headroom.jsontext import Json, strings
-from headroom.keys import digest
-from headroom.providers.base import Step, Wire, read_steps
-from headroom.proxy.history import History, Shown
-
-_EARLIER = "it has been left alone since an earlier request, when "
+from headroom.ccr.walk import Walk
+from headroom.ccr.window import unreported
+from headroom.jsontext import Json
+from headroom.keys import digest, hash_of
+from headroom.providers.base import Wire
+from headroom.proxy.history import Shown
 
 
 class Conversation:
     """Reads the ledger to learn whether a request is to be rewritten. Every method may wait for the store.
 
     Then, unless `alone` gives a reason not to, call `rewrite`. Feed each reply to the splice of `start_rounds()`,
-    and call `settle` when it has ended.
+    and call `settle` when it has ended. The request's fields and lists are changed, but never a history item.
+
+    `without` is for a second try, after the provider has refused the first. Raises LeaveAlone.
     """
 
-    def __init__(self, engine: Engine, caller: Caller, wire: Wire, request: Json) -> None:
-        self._engine, self._caller, self.wire, self.request = engine, caller, wire, request
-        self.traits = wire.traits(request)
-        self.shown: list[Shown] = []
-        self.fresh: list[Shown] = []
-        self.definition: Json | None = None  # of our tool, if the request declares it
-        self.restored: list[Json] = []  # earlier hidden rounds, and our results in earlier mixed turns
+    def __init__(
+        self,
+        engine: Engine,
+        caller: Caller,
+        wire: Wire,
+        request: Json,
+        now: float | None = None,
+        without: Collection[Novelty] = (),
+    ) -> None:
+        self.engine = engine
+        self.caller = caller
+        self.wire = wire
+        self.request = request
+        self.now = time.time() if now is None else now
+        self.token = secrets.token_hex(8)  # names this request
         self.hold = caller.hold  # why nothing new was shortened
-        self._recorded = Recorded(engine.ledger)
-        self._answers: list[Json] = []  # our results in earlier hidden rounds
+        self.definition: Json | None = None  # of our tool, if the request declares it
+        self.fresh: list[Shown] = []  # the results that were decided for this request
+        self.new_fold: Fold | None = None  # the fold that is sent for the first time
+        self.novelties: set[Novelty] = set()
+        self.unreported = 0  # tokens to add to the usage that the client is shown
+        with knowing_its_shape():
+            self.client_items = list(wire.items(request))
+            self.traits = wire.traits(request)
+            self.model = str(request.get("model") or caller.model)
+            self.cache_seconds = wire.cache_seconds(request, self.model) or engine.config.cache_minutes * 60
+            self._prefix = wire.prefix(request)
+            self.prefix = coldness.digests(self._prefix)
+            # Such a reply is not ours to record: a Headroom in front of this one may share the ledger.
+            self._not_ours = self.traits.untouchable
+            if TOOL_NAME in wire.tool_names(request):
+                self._not_ours = self._not_ours or f"the client declares {TOOL_NAME} itself"
+        self._without = without
+        self._refusals = Refusals(engine.ledger, caller.host, self.model, self.now)
+        self._signs = [caller.credential, digest(caller.session, *self.prefix.values())]
+        self._progress = Progress(engine, caller, wire, self.client_items, self.traits.previous_reply, self._signs)
+        self._walk = Walk(wire, Terms())
 
-        scope = digest(caller.owner, wire.name)
-        chained = self.traits.previous_reply
-        self._previous = self._recorded.named(Keys((), scope).named(chained)) if chained else None
-        self._pending = self._turn(self._previous.final) if self._previous else None
-        self._steps = read_steps(wire, wire.items(request), parts_of(wire, self._pending) if self._pending else ())
-        self._keys = Keys(self._steps, scope, origin=digest(caller.login, chained))
-        self._recorder = Recorder(engine.ledger, caller.owner, self._steps, self._keys)
-        self._recorded.find(self._steps, self._keys)
-        replies = self._recorded.replies
-        self._newest = replies[max(replies)] if replies else self._previous
-        # Such a reply is not ours to record: a Headroom in front of this one may share the ledger.
-        declared = TOOL_NAME in wire.tool_names(request)
-        self._foreign = self.traits.untouchable or (f"the client declares {TOOL_NAME} itself" if declared else "")
-        self.adopts = self._newest is None
-        self.resets = self._recorded.error is not None and not self._knows_last_reply()
-        self.alone = self._reason_to_leave_alone()
-        self._tool = self._newest.tool if self._newest and not self.alone else ""
+        recorded = self._progress.reading.recorded
+        newest = self._progress.previous if recorded.newest is None else recorded.replies[recorded.newest]
+        self.state, self.alone = self._standing(newest)
+        last = newest or Reply()
+        self.id = last.conversation or self.token
+        self.follows = last.token
+        self._coldness = coldness.since(last, self.model, self.prefix, self.cache_seconds, self.now, engine.ledger)
+        self._before = last if self.state is State.CONTINUED else Reply()
+        self._made = self._begun_record()
+        self._place: FoldPlace | None = None
+        self._in_force: list[InForce] = []
+        if self.alone:
+            self._progress.keep(None)
 
-    def _knows_last_reply(self) -> bool:
-        turns = [position for position, step in enumerate(self._steps) if step.from_model]
-        return turns[-1] in self._recorded.replies if turns else self._previous is not None
+    def _standing(self, newest: Reply | None) -> Standing:
+        if self._not_ours:
+            return Standing(State.LEFT_ALONE, self._not_ours)
 
-    def _reason_to_leave_alone(self) -> str:
-        if self._foreign:
-            return self._foreign
-        if self.resets:
-            return f"the store cannot be read, which resets the conversation ({self._recorded.error})"
-        if self._newest:
-            earlier = self._newest.alone
-            return earlier and (self._caller.barred or _EARLIER + earlier.removeprefix(_EARLIER))
-        if self._caller.barred:
-            return self._caller.barred
-        if self.traits.previous_reply:
-            return "the provider holds a history that Headroom has no record of"
-        if any(part.signed for step in self._steps for part in step.parts):
-            return "it holds signed reasoning that Headroom has no record of, and an edit would void that"
-        return ""
+        def can_join() -> bool:
+            return our_tool.choose(Reply(), False, self._circumstances()) is Choice.DEFER
+
+        chained = bool(self.traits.previous_reply)
+        return standing(self._progress.reading, newest, chained, self.caller.barred, can_join)
+
+    def _begun_record(self) -> Reply:
+        """How this request is made. `rewrite` changes what differs from the request before."""
+        before = self._before
+        return Reply(
+            alone=self.alone,
+            tool=before.tool,
+            deferred=before.deferred,
+            offered=before.offered,
+            joined=self.token if self.state is State.JOINED else before.joined,
+            folds=before.folds,
+            held=bool(self.caller.hold),
+            conversation=self.id,
+        )
+
+    def _circumstances(self) -> Circumstances:
+        return Circumstances(
+            self.traits,
+            self.wire.takes_late_tools(self.caller.betas),
+            lambda: self._may_try(Novelty.LATE_TOOL),
+            lambda: self._walk.sizes.tokens(self._shared_chars),
+        )
+
+    def _may_try(self, novelty: Novelty) -> bool:
+        return novelty not in self._without and novelty not in self._refusals
+
+    @functools.cached_property
+    def _shared_chars(self) -> int:
+        return chars_in(self.wire.shared_prefix(self.request))
+
+    def _change(self, **fields: object) -> None:
+        self._made = msgspec.structs.replace(self._made, **fields)
+
+    def rewrite(self, expects_reply: bool = True) -> None:
+        results = Results(self.engine, self.caller)
+        self._choose_tool(expects_reply)
+        self._place = FoldPlace.of(self.engine.ledger, self._progress.reading, self._made)
+        if self._place and Novelty.FOLD not in self._without and (waiting := self._place.recorded()):
+            self._take_up(waiting)
+        self._walk_history(results, expects_reply)
+        if self._place and expects_reply and self.new_fold is None and not (results.trouble or results.unreadable):
+            self._make_fold(self._place, results)
+        self.fresh = results.fresh
+        self.hold = self.hold or results.trouble
+        self._assemble()
+        if expects_reply:
+            self._note_sent()
+
+    def _choose_tool(self, expects_reply: bool) -> None:
+        values = self._progress.reading.recorded.values
+        match our_tool.choose(self._before, self._before.tool in values, self._circumstances()):
+            case Choice.KEEP:
+                self.definition = values[self._before.tool]
+            case Choice.NEVER:
+                self._change(tool=NO_TOOL_EVER)
+            case Choice.WAIT:
+                self._change(tool=NO_TOOL_YET, deferred=False)
+            case Choice.DEFER if expects_reply:  # a token count gets no second try, so it is never the first
+                self._give_tool(self.wire.deferred(definition(self.wire)), deferred=True)
+            case Choice.DECLARE:
+                self._give_tool(self._plain_tool())
+
+    def _plain_tool(self) -> Json:
+        return self.wire.placed(definition(self.wire), self.request)
+
+    def _give_tool(self, tool: Json, deferred: bool = False) -> None:
+        key = value_key(self.caller.owner, tool)
+        self.definition = tool
+        self._progress.reading.recorded.values[key] = tool
+        self._change(tool=key, deferred=deferred, offered=False)
+
+    def _take_up(self, fold: Fold) -> None:
+        """Put in force the fold that is recorded for this place."""
+        assert self._place
+        if fold.tool and not self._made.has_tool and self.traits.has_tools:
+            self._give_tool(fold.tool)
+        if self._made.has_tool or not fold.stubs:
+            self.new_fold = fold
+            self._progress.reading.recorded.values[self._place.key] = fold.entry()
+            self._change(folds=(*self._made.folds, self._place.key))
+
+    def _make_fold(self, place: FoldPlace, results: Results) -> None:
+        fold = due_fold(self, self._walk, place, lambda: self._may_try(Novelty.FOLD), self._plain_tool)
+        if fold and (recorded := place.record(fold)):
+            self._take_up(recorded)
+            self._walk_history(results, expects_reply=True)
+
+    def _walk_history(self, results: Results, expects_reply: bool) -> None:
+        made = self._made
+        declared = self.definition is not None
+        terms = Terms(
+            has_tool=made.has_tool,
+            offers=declared and made.deferred,
+            # A provider may refuse a history that calls an undeclared tool. Such a request has lost the cache anyway.
+            restores=declared or not expects_reply or not made.has_tool,
+            joined=made.joined,
+            folds=made.folds,
+        )
+        self._progress.ready_for(terms)
+        reading = self._progress.reading
+        recorded = reading.recorded
+        end = reading.next_position
+        self._in_force = [
+            InForce(Fold.of(recorded.values[key]), recorded.first_with.get(key, end))
+            for key in made.folds
+            if key in recorded.values
+        ]
+        not_offered = made.deferred and not made.offered
+        plan = Plan(
+            keys=reading.keys.results,
+            terms=terms,
+            request=self.request,
+            folds=self._in_force,
+            start=recorded.first_with.get(made.joined, end) - 1 if made.joined else 0,
+            replies=recorded.replies,
+            values=recorded.values,
+            newest=end - 1,
+            adopts=self.state is State.BEGUN,
+            # A count that cannot have markers would decide for the real request, and worse than that one would.
+            decides=expects_reply or (declared and not not_offered),
+            can_retrieve=declared and not self.traits.no_retrieval and not (not_offered and self.traits.pinned),
+            can_refer=not self.traits.clears,
+            program_tools=self.traits.program_tools,
+        )
+        self._walk = self._progress.walk(plan, results, self._prefix)
+
+    def _assemble(self) -> None:
+        walk = self._walk
+        if walk.owed:
+            self.wire.unpin(self.request)
+        walk.finish()
+        self.wire.items(self.request)[:] = walk.items
+        if self.definition:
+            our_tool.declare(self.wire, self.request, self.definition, self._made.deferred)
+        if walk.terms.offers:
+            self._change(offered=walk.offered)
+            if walk.offered > self._before.offered or not self._before.deferred:
+                self.novelties.add(Novelty.LATE_TOOL)
+        if walk.put_away:
+            self.unreported = unreported(walk.sizes, self.model, self.caller, self.now)
+        if self.new_fold:
+            self.novelties.add(Novelty.FOLD)
+        if (previous := self._progress.previous) and previous.last_id:
+            self.wire.continue_after(self.request, previous.last_id)
+
+    def _note_sent(self) -> None:
+        """If the proxy is killed during the reply, the client may keep a part of it, which has no record."""
+        reading = self._progress.reading
+        made = self._made
+        entries: dict[str, Json] = {}
+        if self.definition and made.tool != self._before.tool:
+            entries[made.tool] = self.definition
+        position = reading.next_position
+        leaves_a_trace = position > 0 and reading.steps[position - 1].outputs  # each has an entry by now
+        if made.tool and not (leaves_a_trace and made.is_made_like(self._before)):
+            entries[sent_key(reading.keys, position, self.caller.session)] = made.entry()
+        last = position - 2
+        if self.state is State.CONTINUED and last > 0 and last not in reading.recorded.replies:
+            # Another instance may yet write that reply's record, and its hidden rounds would then be an edit.
+            blank = msgspec.structs.replace(self._begun_record(), complete=True)
+            entries |= dict.fromkeys(reading.keys.reply_ids(last, reading.steps[last].parts), blank.entry())
+        if entries:
+            self.engine.ledger.record_or_defer(entries)
+
+    def refused(self) -> None:
+        """The provider refused this request, and took it without its novelties."""
+        for novelty in self.novelties:
+            self._refusals.note(novelty)
+        if self.new_fold and self._place:
+            self._place.revoke()
 
     @property
     def spliced(self) -> bool:
@@ -81,103 +281,126 @@ class Conversation:
 
     @property
     def changed(self) -> bool:
-        return bool(self.definition or self.restored or self._previous) or any(
-            each.decision.text is not None for each in self.shown
-        )
-
-    def rewrite(self, size: int, expects_reply: bool = True) -> None:
-        """`size` is about how many tokens the request has."""
-        declared = self._declare_tool()
-        # A provider may refuse a history that calls an undeclared tool. Such a request has lost the cache anyway.
-        restored = self._restore_turns() if declared or not expects_reply or not self._has_tool else {}
-        history = History(
-            can_retrieve=declared and not self.traits.no_retrieval, can_refer=not self.traits.clears, size=size
-        )
-        results = Results(self._engine, self._caller, history, has_tool=self._has_tool)
-        results.program_tools = self.traits.program_tools
-        # A count without tools would decide for the real request, and worse than that one would.
-        results.rewrite(self._steps, self._keys.all_results(), self._undecided() if expects_reply or declared else ())
-        self.shown, self.fresh, self.hold = results.shown, results.fresh, self.hold or results.trouble
-
-        items: list[Json] = []
-        owed = self._pending.results if self._pending else {}
-        for position, step in enumerate([*self._steps, Step(from_model=False, items=[])]):
-            step_items, next_owed = restored.get(position, (list(step.items), {}))
-            if owed:
-                self.wire.add_results(step_items, owed)
-                self.restored += owed.values()
-            items += step_items
-            owed = next_owed
-        self.wire.items(self.request)[:] = items
-        if self._previous and self._previous.last_id:
-            self.wire.continue_after(self.request, self._previous.last_id)
+        return bool(self.definition or self._walk.changed or self._progress.previous)
 
     @property
-    def _has_tool(self) -> bool:
-        return self._tool not in ("", NO_TOOL_EVER)
+    def edited(self) -> bool:
+        """Whether the history may differ, through us, from what the provider has cached. A fold is not counted."""
+        has_past = self._progress.reading.last_turn is not None
+        return self.state is State.RESET or (self.state is State.BEGUN and has_past and self.changed)
 
-    def _declare_tool(self) -> bool:
-        if not self.traits.has_tools:
-            return False
-        if self.traits.no_splice or self._tool == NO_TOOL_EVER:
-            self._tool = self._tool or NO_TOOL_EVER
-            return False
-        if (tool := self._recorded.values.get(self._tool)) is None:
-            tool = definition(self.wire)
-            self._tool = self._recorder.keep(tool)
-        twins = [name for name in self.wire.tool_names(self.request) if name.endswith(TOOL_NAME)]
-        self.wire.declare(self.request, tool)
-        for name in twins:  # from Headroom's MCP server
-            self.wire.undeclare(self.request, name)
-        self.definition = tool
-        return True
+    @property
+    def adopts(self) -> bool:
+        return self.state is State.BEGUN
 
-    def _undecided(self) -> set[int]:
-        """The steps in which a result that has no entry has never been forwarded in its present form."""
-        if self.adopts:
-            return set(range(len(self._steps)))
-        newest = [position for position, step in enumerate(self._steps) if not step.from_model][-1:]
-        # Each result before a reply that we relayed has an entry, unless the client has since changed its text.
-        return {*newest} | {n - 1 for n, reply in self._recorded.replies.items() if not reply.alone}
+    @property
+    def resets(self) -> bool:
+        return self.state is State.RESET
 
-    def _restore_turns(self) -> dict[int, tuple[list[Json], dict[int, Json]]]:
-        restored = {}
-        has_reasoning = False  # a client that strips reasoning strips all that it has
-        for position, step in enumerate(self._steps):
-            has_reasoning = has_reasoning or any(part.kind == "reasoning" for part in step.parts)
-            reply = self._recorded.replies.get(position)
-            if reply is None or not (reply.rounds or reply.final):
-                continue
-            rounds, final = [turn for key in reply.rounds if (turn := self._turn(key))], self._turn(reply.final)
-            if rounds or (final and final.results):
-                own = restore(self.wire, self.request, step, rounds, final, has_reasoning)
-                restored[position] = [*own.hidden, *own.last], own.owed
-                self.restored += own.hidden
-                self._answers += (*(each for turn in rounds for each in turn.results.values()), *own.owed.values())
-                if step is self._steps[-1]:
-                    self._recorder.continues(reply.rounds, own.last)
-        return restored
+    @property
+    def tool(self) -> Tool:
+        if self.definition is None:
+            return Tool.NONE
+        if not self._made.deferred:
+            return Tool.DECLARED
+        return Tool.OFFERED if self._made.offered else Tool.DEFERRED
 
-    def _turn(self, key: str) -> Turn | None:
-        return Turn.of(self._recorded.values[key]) if key in self._recorded.values else None
+    @property
+    def tool_waits(self) -> bool:
+        return self._made.tool == NO_TOOL_YET
+
+    @property
+    def why_nothing_hidden(self) -> str:
+        if self.tool_waits:
+            return self.traits.no_hiding or "its tool would cost the cache, and waits for a moment at which it pays"
+        return self.traits.no_hiding
+
+    @property
+    def view_totals(self) -> tuple[int, int, int]:
+        """How many results are shortened, and their tokens before and after."""
+        return self._walk.view_totals
+
+    @property
+    def lost_its_offer(self) -> bool:
+        """Whether an offered tool has just had to be declared instead, which is an edit."""
+        return self._before.offered and self.tool is Tool.DECLARED
+
+    @property
+    def shared(self) -> int:
+        """About how many of the provider's tokens the client asks to have cached for all its users."""
+        return self._walk.sizes.tokens(self._shared_chars)
+
+    @property
+    def forfeited(self) -> int:
+        return self.shared if self.tool is Tool.DECLARED else 0
+
+    @property
+    def prefix_tokens(self) -> int:
+        return self._walk.sizes.tokens(chars_in(self._prefix))
+
+    @property
+    def cold(self) -> str:
+        """Why the cache is gone: "pause", "model" or "prefix". Empty if it is not, as after a refresh."""
+        return self._coldness.why
+
+    @property
+    def pause(self) -> float | None:
+        return self._coldness.pause
+
+    @property
+    def prefix_changed(self) -> Sequence[str]:
+        return self._coldness.changed
+
+    @property
+    def shown(self) -> list[Shown]:
+        return self._walk.shown
+
+    @property
+    def folded(self) -> list[Shown]:
+        """With the views that they had."""
+        return self._walk.folded
+
+    @property
+    def folds(self) -> list[Fold]:
+        return [each.fold for each in self._in_force]
+
+    @property
+    def restored(self) -> list[Json]:
+        """Earlier hidden rounds, and our results in earlier mixed turns."""
+        return self._walk.restored
+
+    @property
+    def origins(self) -> list[int]:
+        """For each item as it was forwarded, the index of the client's item that it stands for."""
+        return self._walk.origins
 
     def start_rounds(self) -> Rounds:
-        views = [each.decision.text for each in self.shown if each.decision.text is not None and self.spliced]
-        theirs = [*(each.result.text for each in self.shown), *(text for step in self._steps for text in step.prompts)]
-        self._guard = Guard(views, theirs, unseen_history=self.spliced and self._previous is not None)
-        for text in strings(self._answers):
-            self._guard.answered(text)
-        tool_name = TOOL_NAME if self.spliced and self._has_tool else ""
-        return Rounds(self.wire, self.request, tool_name, self._original, self._guard)
+        walk = self._walk
+        ours = list(walk.ours) if self.spliced else []
+        self._guard = Guard(ours, walk.theirs, unseen_history=self.spliced and self._progress.previous is not None)
+        self._recorder = Recorder(self.engine.ledger, self.caller.owner, self._progress.reading, self._signs)
+        if walk.continues:
+            self._recorder.continues(*walk.continues)
+        tool_name = TOOL_NAME if self.spliced and self._made.has_tool else ""
+        return Rounds(self.wire, self.request, tool_name, self._original, self._guard, self._media)
+
+    def _shown_under(self, hash_: str) -> Shown | None:
+        return next((each for each in self.shown if each.decision.hash == hash_), None)
 
     def _original(self, hash_: str) -> str | None:
-        for shown in self.shown:
-            if shown.decision.hash == hash_:
-                return shown.result.text
-        original = self._engine.original(self._caller, hash_)
-        if original is None and self._engine.was_granted(self._caller, hash_):
+        if folded := self._walk.originals.get(hash_):
+            return folded.text
+        shown = self._shown_under(hash_)
+        if shown and hash_of(shown.result.text) == hash_:  # the client may have cut its copy since
+            return shown.result.text
+        original = self.engine.original(self.caller, hash_)
+        if original is None and self.engine.was_granted(self.caller, hash_):
             raise GoneError(hash_)
         return original
+
+    def _media(self, hash_: str) -> Sequence[Json]:
+        folded = self._walk.originals.get(hash_)
+        return folded.media if folded else ()
 
     def settle(self, rounds: Rounds) -> Next:
         """End a round, and record it before the provider or the client can act on it."""
@@ -185,8 +408,12 @@ class Conversation:
         next_ = rounds.settle()
         for answer in rounds.answers[answered:]:
             self._guard.answered(answer.text if answer.hash else "")
-            if shown := next((each for each in self.shown if each.decision.hash == answer.hash), None):
-                self._engine.pipeline.retrieved(shown, answer.query)
-        if not self._foreign:
-            self._recorder.record(rounds, self.alone, self._tool, self.traits.stored)
+            if folded := self._walk.put_away.get(answer.hash):
+                self.engine.fold_lessons.missed(folded.kind, folded.key, "", "" if answer.whole else "a part")
+            elif shown := self._shown_under(answer.hash):
+                self.engine.pipeline.retrieved(shown, answer.query)
+        if not self._not_ours:
+            prefix = tuple(self.prefix.values())
+            made = msgspec.structs.replace(self._made, token=self.token, at=self.now, model=self.model, prefix=prefix)
+            self._recorder.record(rounds, made, self.traits.stored, self._walk.originals)
         return next_

@@ -11,11 +11,13 @@ from cachetools import TTLCache
 from headroom.cache.compression_store import LIBRARY, CompressionStore, proxy_owner
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import StoreError, Table, ledger_table, local_table, originals_table
+from headroom.ccr.memory import Memory
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.keys import digest
 from headroom.proxy.history import Shown
 from headroom.proxy.pipeline import Pipeline
+from headroom.proxy.toin import Toin
 
 _REFILL_S = 600
 
@@ -60,6 +62,8 @@ class Engine:
         self.originals = CompressionStore(originals or originals_table(config, home))
         self.learning = learning or local_table("learning", home)
         self.pipeline = Pipeline(config, self.learning)
+        self.fold_lessons = Toin(self.learning)
+        self.memory = Memory()
         self._recently_stored: TTLCache[tuple[str, str, str], None] = TTLCache(10_000, _REFILL_S)
         self._lock = threading.Lock()
 

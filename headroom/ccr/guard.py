@@ -22,7 +22,7 @@ class Guard:
 
     def answered(self, text: str) -> None:
         """Take in the answer to a retrieval, of which only the marks are ours."""
-        self._ours += (mark[0] for mark in OWN_MARK.finditer(text))
+        self._ours += own_marks(text)
 
     def watches(self, tool_name: str) -> bool:
         return bool(self._ours or self._unseen_history) and not only_reads(tool_name)
@@ -36,6 +36,10 @@ class Guard:
     def _made_by_us(self, mark: str) -> bool:
         made = (self._unseen_history and OWN_MARK.fullmatch(mark)) or any(mark in text for text in self._ours)
         return bool(made) and not any(mark in text for text in self._theirs)
+
+
+def own_marks(text: str) -> list[str]:
+    return [mark[0] for mark in OWN_MARK.finditer(text)]
 
 
 def _marks(text: str) -> list[str]:

@@ -1,11 +1,15 @@
 """Writes the record of the reply to one request, after each of its rounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+
+import msgspec
 
 from headroom import jsontext
 from headroom.cache.ledger import Ledger
-from headroom.ccr.identity import Keys
+from headroom.ccr import sealed
+from headroom.ccr.folds import Original
+from headroom.ccr.reading import Reading
 from headroom.ccr.replies import Reply
 from headroom.ccr.rounds import Rounds
 from headroom.jsontext import Json
@@ -13,42 +17,65 @@ from headroom.keys import digest
 from headroom.providers.base import Step
 
 
+def value_key(owner: str, value: Json) -> str:
+    return digest(owner, "value", jsontext.dumps(value))
+
+
 class Recorder:
-    def __init__(self, ledger: Ledger, owner: str, steps: Sequence[Step], keys: Keys) -> None:
-        self._ledger, self._owner, self._keys = ledger, owner, keys
+    def __init__(self, ledger: Ledger, owner: str, reading: Reading, signs: Sequence[str]) -> None:
+        """`signs` are as for `Keys.owned`."""
+        self._ledger = ledger
+        self._owner = owner
+        self._keys = reading.keys
+        self._signs = signs
+        self._position = reading.next_position
         self._values: dict[str, Json] = {}
-        # A request may end in a turn of the model, which the reply continues. The client will keep the two as one.
-        continued = steps[-1] if steps and steps[-1].from_model else Step(from_model=False, items=[])
-        self._position = len(steps) - continued.from_model
-        self._begun, self._lead = continued.parts, continued.items
         self._earlier_rounds: tuple[str, ...] = ()
+        # A request may end in a turn of the model, which the reply continues. The client will keep the two as one.
+        continued = next(iter(reading.steps[self._position :]), Step(from_model=True, items=[]))
+        self._begun = continued.parts
+        self._lead = continued.items
 
     def continues(self, rounds: tuple[str, ...], last_turn: list[Json]) -> None:
         """The turn that the request ends in was itself spliced."""
-        self._earlier_rounds, self._lead = rounds, last_turn
+        self._earlier_rounds = rounds
+        self._lead = last_turn
 
-    def keep(self, value: Json) -> str:
-        """A key for a value that is to be written with the reply."""
-        key = digest(self._owner, "value", jsontext.dumps(value))
+    def record(self, rounds: Rounds, made: Reply, stored: bool, folded: Mapping[str, Original]) -> None:
+        """`made` says how the request was made, and `stored` that the next may name this reply for its history."""
+        turns = [*rounds.hidden, *filter(None, [rounds.final])]
+        if turns and self._lead:
+            turns[0] = replace(turns[0], items=[*self._lead, *turns[0].items])
+        hidden = self._earlier_rounds
+        hidden += tuple(self._keep(sealed.entry_of(turn, folded)) for turn in turns[: len(rounds.hidden)])
+        final = ""
+        if rounds.final and not made.alone and (hidden or rounds.final.results or stored):
+            final = self._keep(sealed.entry_of(turns[-1], folded))
+        first, last = rounds.past[0], rounds.past[-1]
+        reply = msgspec.structs.replace(
+            made,
+            rounds=hidden,
+            final=final,
+            complete=rounds.final is not None and not last.paused,
+            prompt=_count(last.context),
+            output=_count(last.usage.output),
+            read=_count(first.usage.cache_read),
+        )
+        seen = [*self._begun, *(part for each in rounds.past for part in each.shown)]
+        keys = self._keys.reply_ids(self._position, seen)
+        if not made.alone or self._position > 1:  # many conversations open with the same greeting
+            keys += self._keys.owned(self._keys.reply_content(self._position, seen), self._position, self._signs)
+        entries = self._values | dict.fromkeys(keys, reply.entry())
+        if stored and rounds.final:
+            chained = msgspec.structs.replace(reply, rounds=(), last_id=last.id).entry()
+            entries |= dict.fromkeys(map(self._keys.named, (first.id, last.id)), chained)
+        self._ledger.record_or_defer(entries)
+
+    def _keep(self, value: Json) -> str:
+        key = value_key(self._owner, value)
         self._values[key] = value
         return key
 
-    def record(self, rounds: Rounds, alone: str, tool: str, stored: bool) -> None:
-        """`stored` says that the next request may name this reply in place of a history."""
-        turns = [*rounds.hidden, *([rounds.final] if rounds.final else [])]
-        if turns and self._lead:
-            turns[0] = replace(turns[0], items=[*self._lead, *turns[0].items])
-        hidden = (*self._earlier_rounds, *(self.keep(turn.entry()) for turn in turns[: len(rounds.hidden)]))
-        needs_final = rounds.final and not alone and (hidden or rounds.final.results or stored)
-        final = self.keep(turns[-1].entry()) if needs_final else ""
-        reply = Reply(alone, tool, hidden, final, complete=rounds.final is not None and not rounds.past[-1].paused)
-        seen = [*self._begun, *(part for each in rounds.past for part in each.shown)]
-        keys = self._keys.reply_ids(self._position, seen)
-        if not alone or self._position > 1:  # many conversations open with the same greeting
-            keys.append(self._keys.reply_content(self._position, seen))
-        entries = {**self._values, **dict.fromkeys(keys, reply.entry())}
-        if stored and rounds.final:
-            first, last = rounds.past[0].id, rounds.past[-1].id
-            chained = Reply(alone, tool, final=final, last_id=last).entry()
-            entries |= dict.fromkeys(map(self._keys.named, (first, last)), chained)
-        self._ledger.record_or_defer(entries)
+
+def _count(reported: object) -> int:
+    return reported if isinstance(reported, int) else 0

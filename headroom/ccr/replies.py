@@ -1,6 +1,6 @@
 """The ledger's record of each reply: how its conversation is handled, and what the client was not shown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import msgspec
@@ -9,20 +9,39 @@ from headroom.cache.ledger import Ledger
 from headroom.cache.tables import StoreError
 from headroom.ccr.identity import Keys
 from headroom.jsontext import Json
-from headroom.providers.base import Step
+from headroom.keys import digest
 
 NO_TOOL_EVER = "none"
+NO_TOOL_YET = "later"  # it waits for a moment at which it costs nothing, or pays
 
 
 class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     """Large values stand under keys of their own, since a reply is recorded under several."""
 
+    # How its request was made. The next request starts from these.
     alone: str = ""  # why the conversation is left alone
     tool: str = ""  # the key of our tool's definition; empty until a request has tools
+    deferred: bool = False  # the model does not see that tool until it is offered
+    offered: bool = False
+    joined: str = ""  # the token of the request at which Headroom joined. All before that went as the client has it
+    folds: tuple[str, ...] = ()  # their keys, oldest first
+    held: bool = False  # the request had opted out
+    conversation: str = ""
+
+    # The reply itself.
     rounds: tuple[str, ...] = ()  # the keys of the hidden turns
     final: str = ""  # the key of the provider's last turn, where the client's copy will not do
     complete: bool = False
     last_id: str = ""  # where the server holds the history: the id of the last round
+
+    # What tells whether the provider's cache is still warm, and what the history costs.
+    token: str = ""
+    at: float = 0.0  # when the last round was sent
+    model: str = ""
+    prefix: tuple[str, ...] = ()  # digests of the client's tools and system text
+    prompt: int = 0  # the provider's counts for the last round
+    output: int = 0
+    read: int = 0  # and what the first round read from the cache
 
     def entry(self) -> Json:
         entry: Json = msgspec.to_builtins(self)
@@ -33,8 +52,20 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.convert(entry, cls)
 
     @property
+    def has_tool(self) -> bool:
+        return self.tool not in ("", NO_TOOL_EVER, NO_TOOL_YET)
+
+    def is_made_like(self, other: Self) -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in ("tool", "offered", "joined", "folds"))
+
+    @property
     def values(self) -> list[str]:
-        return [key for key in (self.tool, *self.rounds, self.final) if key and key != NO_TOOL_EVER]
+        return [key for key in (self.has_tool and self.tool, *self.folds, *self.rounds, self.final) if key]
+
+
+def sent_key(keys: Keys, position: int, session: str) -> str:
+    """For the note that a request went through us, which stands in for a reply that was never recorded."""
+    return digest(keys.trail(position), "sent", session)
 
 
 class Recorded:
@@ -44,33 +75,56 @@ class Recorded:
         self._ledger = ledger
         self.replies: dict[int, Reply] = {}
         self.values: dict[str, Json] = {}
+        self.first_with: dict[str, int] = {}  # for a fold's key or a join's token, the first reply made under it
+        self.newest: int | None = None
         self.error: StoreError | None = None
 
     def named(self, key: str) -> Reply | None:
-        reply = next(map(Reply.of, self._read([key]).values()), None)
-        return reply if reply and self._load([reply]) else None
+        reply = next(map(Reply.of, self.read([key]).values()), None)
+        return reply if reply and self.load(reply.values) else None
 
-    def find(self, steps: Sequence[Step], keys: Keys) -> None:
-        ids = {n: keys.reply_ids(n, step.parts) for n, step in enumerate(steps) if step.from_model}
-        entries = self._read([key for step_ids in ids.values() for key in step_ids])
+    def find(self, keys: Keys, start: int, signs: Sequence[str], session: str) -> None:
+        """Look up the model's steps from `start` on. `signs` are as for `Keys.owned`."""
+        steps = keys.steps
+        turns = [position for position in range(start, len(steps)) if steps[position].from_model]
+        self._by_ids({position: keys.reply_ids(position, steps[position].parts) for position in turns})
+        for position in turns:
+            if position not in self.replies or not self.replies[position].complete:
+                content = keys.reply_content(position, steps[position].parts)
+                self._by_content(position, [*keys.owned(content, position, signs), content])
+        unknown = {sent_key(keys, position, session): position for position in turns if position not in self.replies}
+        for key, entry in self.read(unknown).items():
+            self.replies[unknown[key]] = Reply.of(entry)
+
+        found = [position for position in turns if position in self.replies]
+        for position in found:
+            self.newest = position
+            for change in (self.replies[position].joined, *self.replies[position].folds):
+                self.first_with.setdefault(change, position)
+        self.load([key for position in found for key in self.replies[position].values])
+
+    def _by_ids(self, ids: dict[int, list[str]]) -> None:
+        entries = self.read([key for step_ids in ids.values() for key in step_ids])
         for position, step_ids in ids.items():
             # The ids of an early round lead to the reply as it stood then.
             if found := [entries[key] for key in reversed(step_ids) if key in entries]:
                 self.replies[position] = Reply.of(max(found, key=_progress))
-        doubtful = [n for n in ids if n not in self.replies or not self.replies[n].complete]
-        contents = {keys.reply_content(n, steps[n].parts): n for n in doubtful}
-        for key, entry in self._read(list(contents)).items():
-            reply, begun = Reply.of(entry), self.replies.get(contents[key])
-            if begun is None or reply.rounds[: len(begun.rounds)] == begun.rounds:
-                self.replies[contents[key]] = reply
-        self._load(list(self.replies.values()))
 
-    def _load(self, replies: Sequence[Reply]) -> bool:
-        wanted = {key for reply in set(replies) for key in reply.values}
-        self.values |= self._read(list(wanted))
+    def _by_content(self, position: int, keys: list[str]) -> None:
+        entries = self.read(keys)
+        if entry := next((entries[key] for key in keys if key in entries), None):
+            reply = Reply.of(entry)
+            begun = self.replies.get(position)
+            if begun is None or reply.rounds[: len(begun.rounds)] == begun.rounds:
+                self.replies[position] = reply
+
+    def load(self, keys: Iterable[str]) -> bool:
+        """Fetch values. Returns whether all could be had."""
+        wanted = {key for key in keys if key not in self.values}
+        self.values |= self.read(wanted)
         return wanted <= self.values.keys()
 
-    def _read(self, keys: list[str]) -> dict[str, Json]:
+    def read(self, keys: Iterable[str]) -> dict[str, Json]:
         found = self._ledger.read(keys)
         self.error = self.error or found.error
         return found.entries

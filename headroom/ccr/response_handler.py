@@ -8,6 +8,7 @@ from typing import Any
 
 from headroom.cache.compression_store import get_compression_store
 from headroom.ccr.guard import Guard
+from headroom.ccr.library_history import folded_text
 from headroom.ccr.rounds import GAVE_UP, Next, Rounds
 from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.config import HeadroomConfig
@@ -61,7 +62,9 @@ class CCRResponseHandler:
         texts = [output.text for step in read_steps(wire, items) for output in step.outputs]
         theirs = [text for text in texts if not MARKER.search(text)]
         guard = Guard([], theirs, unseen_history=len(theirs) < len(texts))
-        rounds = Rounds(wire, {wire.history_field: items}, TOOL_NAME, store.get, guard)
+        rounds = Rounds(
+            wire, {wire.history_field: items}, TOOL_NAME, lambda key: folded_text(key) or store.get(key), guard
+        )
         while True:
             rounds.splice.feed_whole(reply)
             match await asyncio.to_thread(rounds.settle):

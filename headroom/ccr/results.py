@@ -1,8 +1,8 @@
-"""Gives each tool result in a request its form: the recorded one, or a new one that is recorded first."""
+"""Gives each tool result its form: the recorded one, or a new one that is recorded first."""
 
 import dataclasses
 import logging
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -10,14 +10,12 @@ from headroom.cache.tables import StoreError
 from headroom.ccr.engine import Caller, Engine
 from headroom.jsontext import Json
 from headroom.keys import digest
-from headroom.providers.base import Output, Step
 from headroom.proxy.history import Decision, History, Shown, ToolResult
-from headroom.text.clients import ToolCall
 
 logger = logging.getLogger(__name__)
 
-_WHOLE = Decision()
-_DEFAULTS = dataclasses.asdict(_WHOLE)
+WHOLE = Decision()
+_DEFAULTS = dataclasses.asdict(WHOLE)
 
 
 def _entry(decision: Decision) -> Json:
@@ -25,86 +23,71 @@ def _entry(decision: Decision) -> Json:
 
 
 def decision_of(entry: Json) -> Decision:
-    return msgspec.convert(entry, Decision) if entry else _WHOLE
+    return msgspec.convert(entry, Decision) if entry else WHOLE
 
 
 class Results:
-    """Rewrites the outputs of one request in place.
+    """The ledger's decisions, for one request."""
 
-    `has_tool` says whether the conversation has our tool at all; `history.can_retrieve`, whether this turn can use it.
-    """
-
-    def __init__(self, engine: Engine, caller: Caller, history: History, has_tool: bool) -> None:
-        self._engine, self._caller, self._history, self._has_tool = engine, caller, history, has_tool
-        self.shown: list[Shown] = []
+    def __init__(self, engine: Engine, caller: Caller) -> None:
+        self._engine = engine
+        self._caller = caller
+        self.entries: dict[str, Json] = {}
         self.fresh: list[Shown] = []  # those decided for this request
-        self.program_tools: Container[str] = ()
+        self.unreadable = False  # if so, a result that seems to have no entry may have one
         self.trouble = ""  # why the store could not be written
-        self._entries: dict[str, Json] = {}
-        self._standing: set[str] = set()
-        self._calls: dict[str, list[ToolCall]] = {}
 
-    def rewrite(self, steps: Sequence[Step], keyed: Sequence[Sequence[str]], undecided: Collection[int]) -> None:
-        """A result with no entry is decided now if its step is among `undecided`. Any other went whole."""
-        if not self._look_up([key for step_keys in keyed for key in step_keys]):
-            undecided = sorted(undecided)[-1:]  # older results may have entries that cannot be read just now
-        for position, step in enumerate(steps):
-            known = len(self._history.entries)
-            results = self._history.enter(step)
-            for call in self._history.entries[known:]:
-                assert isinstance(call, ToolCall)
-                self._calls.setdefault(call.id, []).append(call)
-            for (output, result), key in zip(results, keyed[position], strict=True):
-                shown = self._form(key, result, position in undecided and not self._for_program(output))
-                if shown.decision.text is not None:
-                    output.replace(shown.decision.text)
-                self.shown.append(shown)
-                self._standing.add(shown.key)
-                self._history.entries.append(shown)
-        self._engine.refill(self._caller, self.shown)
-
-    def _for_program(self, output: Output) -> bool:
-        call = output.call
-        return output.for_program or (call is not None and (call.for_program or call.name in self.program_tools))
-
-    def _form(self, key: str, result: ToolResult, may_decide: bool) -> Shown:
-        while True:
-            if key not in self._entries:
-                if not may_decide:
-                    return Shown(key, result, _WHOLE)
-                self._decide(key, result)
-            decision = decision_of(self._entries[key])
-            if self._holds(decision):
-                return Shown(key, result, decision)
-            # The client has changed what the view needs. Forks that have not keep the first decision.
-            key, may_decide = digest(key, "again"), True
-            self._look_up([key])
-
-    def _holds(self, decision: Decision) -> bool:
-        return (self._has_tool or not decision.hash) and all(map(self._stands, decision.refers_to))
-
-    def _stands(self, key: str) -> bool:
-        return key in self._standing or any(call.key == key for call in self._calls.get(key.rpartition(" ")[0], ()))
-
-    def _look_up(self, keys: Sequence[str]) -> bool:
-        """Returns whether the store could be read."""
+    def look_up(self, keys: Iterable[str]) -> None:
         found = self._engine.ledger.read(keys)
-        self._entries |= found.entries
-        return found.error is None
+        self.entries |= found.entries
+        self.unreadable |= found.error is not None
 
-    def _decide(self, key: str, result: ToolResult) -> None:
+    def form(
+        self, key: str, result: ToolResult, history: History, holds: Callable[[Decision], bool], alias: str | None
+    ) -> Shown:
+        """`holds` says whether a view is true here. With `alias` None, a result that has no entry went whole.
+
+        Otherwise it is decided now, and any other `alias` is a key that will lead to the decision.
+        """
+        while True:
+            if key not in self.entries:
+                if alias is None:
+                    return Shown(key, result, WHOLE)
+                self._decide(key, result, history, holds, alias)
+            decision = decision_of(self.entries[key])
+            if holds(decision):
+                return Shown(key, result, decision)
+            # What the view needs has gone. Forks that still have it keep the first decision.
+            key = digest(key, "again")
+            alias = ""
+            self.look_up([key])
+
+    def note(self, key: str, entry: Json) -> None:
+        """Record a form that is no view."""
+        self.entries |= self._engine.ledger.record_or_defer({key: entry})
+
+    def refill(self, shown: Iterable[Shown]) -> None:
+        self._engine.refill(self._caller, shown)
+
+    def _decide(
+        self, key: str, result: ToolResult, history: History, holds: Callable[[Decision], bool], alias: str
+    ) -> None:
         ledger = self._engine.ledger
         if not self.trouble:
-            decision = _WHOLE if self._caller.hold else self._engine.pipeline.shorten(result, self._history)
-            shown = Shown(key, result, decision if self._holds(decision) else _WHOLE)
+            decision = WHOLE if self._caller.hold else self._engine.pipeline.shorten(result, history)
+            shown = Shown(key, result, decision if holds(decision) else WHOLE)
             try:
-                beside = self._engine.store(self._caller, shown) if shown.decision.hash else {}
-                self._entries[key] = ledger.record({key: _entry(shown.decision), **beside})[key]
+                entries = {key: _entry(shown.decision)}
+                if shown.decision.hash:
+                    entries |= self._engine.store(self._caller, shown)
+                if alias and shown.decision.text is not None:
+                    entries[alias] = {"key": key}
+                self.entries[key] = ledger.record(entries)[key]
             except StoreError as error:
                 self.trouble = str(error)
                 logger.warning("Headroom cannot write to its store, so new results go whole: %s", error)
             else:
-                self.fresh.append(Shown(key, result, decision_of(self._entries[key])))
+                self.fresh.append(Shown(key, result, decision_of(self.entries[key])))
                 return
-        self._entries[key] = {}
+        self.entries[key] = {}
         ledger.defer({key: {}})

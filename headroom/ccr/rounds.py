@@ -1,8 +1,8 @@
 """The retrieval loop, with no I/O: the caller sends each request and feeds the splice with the reply."""
 
 import enum
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from headroom.ccr import answers
@@ -25,6 +25,7 @@ class Turn:
 
     items: list[Json]
     results: dict[int, Json]
+    answers: dict[int, Answer] = field(default_factory=dict)  # what the results were made from, until recorded
 
     def answered(self, wire: Wire) -> list[Json]:
         following: list[Json] = []
@@ -49,10 +50,20 @@ class Rounds:
     """All the rounds of one request. `tool_name` is empty where the model does not have our tool."""
 
     def __init__(
-        self, wire: Wire, request: Json, tool_name: str, find: Callable[[str], str | None], guard: Guard
+        self,
+        wire: Wire,
+        request: Json,
+        tool_name: str,
+        find: Callable[[str], str | None],
+        guard: Guard,
+        media_of: Callable[[str], Sequence[Json]] = lambda hash_: (),
     ) -> None:
-        self.wire, self.request, self.tool_name = wire, request, tool_name
-        self._find, self._guard = find, guard
+        self.wire = wire
+        self.request = request
+        self.tool_name = tool_name
+        self._find = find
+        self._guard = guard
+        self._media_of = media_of
         self.splice = wire.splice(self)
         self.past: list[Round] = []
         self.hidden: list[Turn] = []
@@ -77,7 +88,10 @@ class Rounds:
         if replay and len(self.hidden) > MAX_ROUNDS:
             return Next.GIVE_UP
         ours = {position: call for position, call in enumerate(calls) if any(call is each for each in current.hidden)}
-        turn = Turn(self.wire.turn(current.parts, self.request), {n: self._result(call) for n, call in ours.items()})
+        answered = {n: self._answer(call) for n, call in ours.items()}
+        self.answers += answered.values()
+        results = {n: self.wire.result(ours[n], each.text, each.is_error, each.media) for n, each in answered.items()}
+        turn = Turn(self.wire.turn(current.parts, self.request), results, answered)
         if not replay:  # any results wait for the client's next request
             self.final = turn
             return Next.CLOSE
@@ -89,12 +103,10 @@ class Rounds:
     def _is_ours(self, call: Part) -> bool:
         return bool(self.tool_name) and call.name == self.tool_name
 
-    def _result(self, call: Part) -> Json:
+    def _answer(self, call: Part) -> Answer:
         if not self._is_ours(call):
-            answer = Answer(refusal(self._guard.mark_in(call) or "a mark"), is_error=True)
-        elif len(self.hidden) >= MAX_ROUNDS:
-            answer = Answer(_LIMIT, is_error=True)
-        else:
-            answer = answers.answer(call.input, self._find)
-        self.answers.append(answer)
-        return self.wire.result(call, answer.text, answer.is_error)
+            return Answer(refusal(self._guard.mark_in(call) or "a mark"), is_error=True)
+        if len(self.hidden) >= MAX_ROUNDS:
+            return Answer(_LIMIT, is_error=True)
+        answer = answers.answer(call.input, self._find)
+        return answer._replace(media=self._media_of(answer.hash)) if answer.whole else answer

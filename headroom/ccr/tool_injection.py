@@ -5,7 +5,7 @@ from typing import Any
 
 from headroom import jsontext
 from headroom.jsontext import Json
-from headroom.providers import ANTHROPIC, GEMINI, sdk, wire_named
+from headroom.providers import sdk, wire_named
 from headroom.providers.base import Wire
 from headroom.providers.fields import objects
 from headroom.transforms.compression_summary import MARKER, NOTATION
@@ -65,7 +65,7 @@ class CCRToolInjector:
 
 def _with_instructions(wire: Wire, given: list[Any], items: list[Json]) -> list[Any]:
     has_system = bool(items) and items[0].get("role") in ("system", "developer")
-    if not items or not (has_system or wire in (ANTHROPIC, GEMINI)):
+    if not items or (wire.has_system_messages and not has_system):
         return [{"role": "system", "content": INSTRUCTIONS}, *given]
     # Anthropic and Gemini keep the system text outside the messages, so there the first message has to do.
     first = items[0]

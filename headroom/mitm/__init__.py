@@ -11,9 +11,13 @@ def addons() -> list[object]:
     from headroom.mitm.log import Log
     from headroom.mitm.logins import Logins
     from headroom.mitm.marks import Marks
+    from headroom.mitm.presence import Presence
+    from headroom.mitm.reload import Reload
     from headroom.mitm.view import View
 
-    base_url, journal = BaseUrl(), Journal()
+    base_url = BaseUrl()
+    journal = Journal()
     interception = Interception(base_url)
     in_front = (Admission(), base_url, interception)
-    return [*in_front, Headroom(interception.is_llm, in_front, [Log(), Marks(), journal]), Logins(), View(), journal]
+    headroom = Headroom(interception.is_llm, in_front, [Log(), Marks(), journal])
+    return [*in_front, headroom, Logins(), View(), Presence(), Reload(headroom.reload), journal]

@@ -1,24 +1,24 @@
 """The hooks that take each LLM request through a conversation and its reply through a relay."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from mitmproxy import addonmanager, connection, exceptions, http
 from mitmproxy.proxy import layer
 from mitmproxy.proxy.context import Context
 
-from headroom import jsontext, providers
+from headroom import providers
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
+from headroom.ccr.reading import LeaveAlone
 from headroom.config import ConfigError, HeadroomConfig
 from headroom.mitm import bodies, callers, options, startup, workers
+from headroom.mitm.preparation import SecondTry, ThreadRefused, prepare
 from headroom.mitm.relay import PARENT, Relay
 from headroom.mitm.splice import ClientStream
 
 logger = logging.getLogger(__name__)
-
-_BYTES_PER_TOKEN = 4
 
 
 class Listener(Protocol):
@@ -47,6 +47,7 @@ class Headroom:
         self._contexts: dict[str, Context] = {}  # by client connection
         self._engine: Engine | None = None
         self._relays: dict[str, Relay] = {}  # by the id of the client's flow
+        self._second_tries: dict[str, SecondTry] = {}
 
     def load(self, loader: addonmanager.Loader) -> None:
         options.declare(loader)
@@ -55,12 +56,15 @@ class Headroom:
         if not any(name.startswith(options.PREFIX) for name in updated):
             return
         try:
-            engine = Engine(options.load())
+            self.reload()
         except ConfigError as error:
             if self._engine:
                 raise exceptions.OptionsError(str(error)) from None
             logger.error("Headroom cannot start: %s", error)  # mitmproxy exits on an error logged during start-up
-            return
+
+    def reload(self) -> None:
+        """Read the settings again. Raises ConfigError, and then changes nothing."""
+        engine = Engine(options.load())
         if self._engine and self._engine.config.store == engine.config.store:
             engine.ledger = self._engine.ledger  # it may hold entries that are not written yet
         for addon in self._configured:
@@ -102,7 +106,7 @@ class Headroom:
             await self._converse(self._engine, flow, endpoint, caller)
 
     def _websocket(self, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller) -> None:
-        if endpoint.wire is not providers.RESPONSES or not callers.falls_back_to_http(flow.request):
+        if not endpoint.wire.has_websocket or not callers.falls_back_to_http(flow.request):
             self._left_alone(flow, "it uses a WebSocket")
         elif caller.barred:
             self._left_alone(flow, caller.barred)
@@ -112,36 +116,56 @@ class Headroom:
     async def _converse(
         self, engine: Engine, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller
     ) -> None:
+        as_sent = flow.request.copy()
         try:
-            conversation = await workers.run(_prepare, engine, flow, endpoint, caller)
-        except ValueError as error:
-            self._left_alone(flow, str(error))
+            conversation = await workers.run(prepare, engine, flow.request, endpoint, caller)
+        except LeaveAlone as reason:
+            self._left_alone(flow, str(reason))
             return
-        if conversation is None:
-            flow.response = bodies.error_response(
-                endpoint.wire, 400, "thread_unsupported_request: send whole histories through Headroom."
-            )
+        except ThreadRefused as refusal:
+            flow.response = bodies.error_response(endpoint.wire, 400, str(refusal))
             return
+        self._announce(flow, conversation)
+        if endpoint.replies and (context := self._contexts.get(flow.client_conn.id)):
+            if conversation.spliced:
+                flow.request.headers["accept-encoding"] = "identity"
+            self._relays[flow.id] = Relay(flow, conversation, ClientStream(flow, context))
+            if conversation.novelties:
+                self._second_tries[flow.id] = SecondTry(conversation, as_sent, endpoint)
+
+    def _announce(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
         if conversation.alone:
             self._left_alone(flow, conversation.alone)
         else:
             for listener in self._listeners:
                 listener.rewritten(flow, conversation)
-        if endpoint.replies and (context := self._contexts.get(flow.client_conn.id)):
-            if conversation.spliced:
-                flow.request.headers["accept-encoding"] = "identity"
-            self._relays[flow.id] = Relay(flow, conversation, ClientStream(flow, context))
 
     def _left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
         for listener in self._listeners:
             listener.left_alone(flow, reason)
 
-    def responseheaders(self, flow: http.HTTPFlow) -> None:
+    def responseheaders(self, flow: http.HTTPFlow) -> Awaitable[None] | None:
         assert flow.response
-        if relay := self._relays.get(flow.metadata.get(PARENT, flow.id)):
+        relay = self._relays.get(flow.metadata.get(PARENT, flow.id))
+        second_try = self._second_tries.pop(flow.id, None)
+        if relay and second_try and flow.response.status_code == 400:
+            return self._try_again(relay, second_try)
+        if relay:
             relay.begin(flow)
         elif flow.live:
             flow.response.stream = True
+        return None
+
+    async def _try_again(self, refused: Relay, second_try: SecondTry) -> None:
+        flow = refused.flow
+        conversation = await workers.run(second_try.prepare, flow.request)
+        if conversation is None:
+            refused.begin(flow)
+            return
+        self._announce(flow, conversation)
+        relay = self._relays[flow.id] = Relay(flow, conversation, refused.client)
+        if await relay.begin_again():
+            await workers.run(second_try.succeeded, flow.request.host)
 
     async def response(self, flow: http.HTTPFlow) -> None:
         if relay := self._relays.get(flow.id):
@@ -159,29 +183,9 @@ class Headroom:
 
     def _release(self, relay: Relay) -> None:
         del self._relays[relay.flow.id]
+        self._second_tries.pop(relay.flow.id, None)
         for listener in self._listeners:
             listener.finished(relay)
         for flow in (relay.flow, *relay.replays):
             if flow.response:  # a filter would keep the whole conversation alive for as long as mitmweb has the flow
                 flow.response.stream = bool(flow.response.stream)
-
-
-def _prepare(engine: Engine, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller) -> Conversation | None:
-    """Rewrite the flow's request. None asks for it again without its thread; ValueError says why it is left alone."""
-    body, size = bodies.read_json(flow.request)
-    try:
-        if callers.is_claude_code(flow.request) and providers.creates_thread(body):
-            threadless = {key: value for key, value in body.items() if key != "thread"}
-            if not (conversation := Conversation(engine, caller, endpoint.wire, threadless)).alone:
-                return None
-            raise ValueError(conversation.alone)
-        conversation = Conversation(engine, caller, endpoint.wire, body)
-        if not conversation.alone:
-            with workers.sparing_streams(size):
-                conversation.rewrite(size // _BYTES_PER_TOKEN, endpoint.replies)
-            if conversation.changed:
-                flow.request.content = jsontext.encode(body)
-    except (AttributeError, LookupError, TypeError, RecursionError) as error:
-        logger.debug("Headroom could not read a request", exc_info=True)
-        raise ValueError(f"its body has a shape that Headroom does not know ({type(error).__name__})") from None
-    return conversation

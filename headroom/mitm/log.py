@@ -5,23 +5,42 @@ import logging
 from mitmproxy import http
 
 from headroom.ccr.conversation import Conversation
+from headroom.ccr.folds import Fold
 from headroom.mitm.relay import Relay
 
 logger = logging.getLogger(__name__)
 
+_OCCASIONS = {
+    "pause": "the cache had expired",
+    "model": "the model had changed",
+    "prefix": "the client had changed its tools or prompt",
+    "carried": "carrying them had cost as much as a new cache",
+    "clearing": "the provider may now clear old results, so references were written out",
+    "tool": "this model takes no late tool",
+}
+
+
+def fold_summary(fold: Fold) -> str:
+    text = f"folded {fold.results} old results ({fold.freed:,} tokens)" if fold.results else "edited the history"
+    text += f", since {_OCCASIONS.get(fold.why, fold.why)}"
+    if fold.drops_reasoning:
+        text += f"; earlier reasoning went with it ({fold.reasoning:,} tokens)"
+    return text
+
 
 def summary(conversation: Conversation) -> str:
-    shortened = [each.decision for each in conversation.shown if each.decision.text is not None]
+    count, before, after = conversation.view_totals
     new = sum(each.decision.text is not None for each in conversation.fresh)
-    before, after = sum(each.tokens_before for each in shortened), sum(each.tokens_after for each in shortened)
-    text = (
-        f"{len(shortened)} of {len(conversation.shown)} results shortened ({new} new), {before:,} -> {after:,} tokens"
-    )
+    notes = [f"{count} of {len(conversation.shown)} results shortened ({new} new), {before:,} -> {after:,} tokens"]
+    if conversation.new_fold:
+        notes.append(fold_summary(conversation.new_fold))
+    elif conversation.folded:
+        notes.append(f"{len(conversation.folded)} more are folded")
     if conversation.hold:
-        return f"{text}; new results go whole, since {conversation.hold}"
-    if limit := conversation.traits.no_hiding:
-        return f"{text}; nothing new is hidden, since {limit}"
-    return text
+        notes.append(f"new results go whole, since {conversation.hold}")
+    elif limit := conversation.why_nothing_hidden:
+        notes.append(f"nothing new is hidden, since {limit}")
+    return "; ".join(notes)
 
 
 class Log:

@@ -1,17 +1,31 @@
-"""Carries a provider's reply to the client, through any hidden rounds."""
+"""Carries a provider's reply to the client, through any hidden rounds.
+
+The first round is the client's own flow. mitmproxy streams it through `_filter`, which feeds each event to the splice
+and passes on what the client may see. The closing events are withheld, so the client's stream stays open.
+
+When that round has ended, mitmproxy calls the `response` hook and waits for it. If the model called our tool, the
+relay sends the grown request as a flow of its own, filters that reply in the same way, and writes it into the
+client's open stream. After the last round come the closing events, and the hook returns.
+
+A reply that is not streamed is joined in the same way, and put in the flow as one body.
+
+A second try, after a 400 that may be our fault, is a replay too. It starts before the client has seen any header, so
+its status and headers can take the place of the refusal's, and its body follows as that of a hidden round would.
+"""
 
 import asyncio
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from mitmproxy import connection, http
 
 from headroom import jsontext
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.rounds import GAVE_UP, Next
+from headroom.jsontext import Json
 from headroom.mitm import bodies, splice, workers
-from headroom.providers import GEMINI, sse
+from headroom.providers import sse
 from headroom.providers.fields import UNREADABLE, objects
 
 logger = logging.getLogger(__name__)
@@ -25,14 +39,23 @@ def _is_encoded(response: http.Response) -> bool:
     return bool(response.headers.get("content-encoding", "identity") != "identity")
 
 
+def _stream_through(response: http.Response, filter_: Callable[[bytes], list[bytes]]) -> None:
+    response.stream = filter_
+    if response.headers.pop("content-length", None) and response.is_http11:
+        response.headers["transfer-encoding"] = "chunked"
+
+
 class Relay:
     """One client flow. The addon calls `begin` on the headers of it and of its replays, then `finish` or `abort`."""
 
     def __init__(self, flow: http.HTTPFlow, conversation: Conversation, client: splice.ClientStream) -> None:
-        self.flow, self.conversation = flow, conversation
+        self.flow = flow
+        self.conversation = conversation
         self.rounds = conversation.start_rounds()
         self.replays: list[http.HTTPFlow] = []
-        self._client = client
+        self.client = client
+        self._second_try: asyncio.Task[None] | None = None
+        self._replay_began = asyncio.Event()
         self._parser = sse.Parser()
         self._live = False  # whether the client's reply has begun
         self._received: list[bytes] = []  # of the round under way
@@ -46,15 +69,47 @@ class Relay:
         assert response
         filtered = response.status_code == 200 and self._is_events(response) and not _is_encoded(response)
         if flow is not self.flow:
+            if self._second_try and len(self.replays) == 1:
+                self._live = filtered and self.conversation.spliced
             response.stream = self._from_replay if filtered and self._live else False
+            self._replay_began.set()
         elif not self.conversation.spliced or response.status_code != 200:
             response.stream = self._copy
         elif filtered:
-            self._live, response.stream = True, self._filter
-            if response.headers.pop("content-length", None) and response.is_http11:
-                response.headers["transfer-encoding"] = "chunked"
+            self._live = True
+            _stream_through(response, self._filter)
         else:
             response.stream = False
+
+    async def begin_again(self) -> bool:
+        """In place of `begin`, for a refused request whose body has been changed. Returns whether it is accepted."""
+        refusal = self.flow.response
+        assert refusal
+        copy = self._flow_like_first()
+        copy.comment = f"Headroom: second try of flow {self.flow.id}"
+        self.replays.append(copy)
+        self._second_try = asyncio.create_task(splice.replay(copy, lambda: self.client.is_open))
+        began = asyncio.create_task(self._replay_began.wait())
+        await asyncio.wait([began, self._second_try], return_when=asyncio.FIRST_COMPLETED)
+        began.cancel()
+        if self._live and copy.response:
+            refusal.status_code = copy.response.status_code
+            refusal.reason = copy.response.reason
+            refusal.headers = copy.response.headers.copy()
+            refusal.headers.pop("transfer-encoding", None)
+            refusal.headers["content-length"] = "0"  # which `_stream_through` turns into this connection's framing
+            _stream_through(refusal, lambda chunk: [])
+        return copy.response is not None and copy.response.status_code == 200
+
+    async def _end_second_try(self, sending: asyncio.Task[None]) -> None:
+        await sending
+        copy = self.replays.pop()  # it is the first round, and no hidden one
+        if self._live:
+            return
+        if copy.response and not copy.error:
+            self._replace_response(copy.response)
+        else:
+            self._replace_response(self._unreachable(copy))
 
     def _is_events(self, response: http.Response) -> bool:
         kind = response.headers.get("content-type", "")
@@ -79,6 +134,8 @@ class Relay:
     def _from_replay(self, chunk: bytes) -> list[bytes]:
         for data in self._filter(chunk):
             self._outbox.put_nowait(data)
+        if not chunk and (response := self.replays[-1].response):  # `-w` saves this flow before we go on
+            response.data.content = b"".join(self._received)
         return []
 
     def _spliced(self, events: Iterable[sse.Event]) -> bytes:
@@ -90,10 +147,20 @@ class Relay:
                 logger.warning("Headroom met an event of an unknown shape (%s)", type(error).__name__)
                 if not (self.rounds.tool_name and self.rounds.tool_name.encode() in event.raw):
                     out.append(event.raw)
-        return b"".join(out)
+        return self._for_client(b"".join(out))
 
     async def finish(self) -> None:
         """The first round has ended. Returns when the client has its whole reply."""
+        pump = asyncio.ensure_future(self._pump())
+        try:
+            if self._second_try:
+                await self._end_second_try(self._second_try)
+            await self._finish()
+        finally:
+            self._outbox.put_nowait(None)
+            await pump
+
+    async def _finish(self) -> None:
         response = self.flow.response
         assert response
         if response.stream and not self._live:
@@ -118,15 +185,11 @@ class Relay:
     async def _run_rounds(self, first: http.Response) -> None:
         if not self._live and not self._take_buffered(first):
             return
-        pump = asyncio.ensure_future(self._pump())
         try:
             self._conclude(first, await self._until_last_round())
         except Exception:
             logger.exception("Headroom could not finish a reply")
             self._conclude(first, self._error(502, "Headroom could not finish this reply. Its log has the cause."))
-        finally:
-            self._outbox.put_nowait(None)
-            await pump
 
     async def _until_last_round(self) -> http.Response | None:
         """Returns the error that the reply ends with, if any."""
@@ -136,7 +199,9 @@ class Relay:
             match await workers.run(self.conversation.settle, self.rounds):
                 case Next.GIVE_UP:
                     return self._error(400, GAVE_UP)  # a status that clients do not retry
-                case Next.CLOSE if not (last.finished or last.failed) and (self.replays or last.hidden):
+                case Next.CLOSE if not (last.finished or last.failed) and (
+                    self.replays or self._second_try or last.hidden
+                ):
                     return self._error(502, "The provider's reply broke off.")
                 case Next.CLOSE:
                     return None
@@ -144,35 +209,37 @@ class Relay:
                 return failure
 
     async def _replay(self) -> http.Response | None:
-        if not self._client.is_open:
+        if not self.client.is_open:
             return self._error(499, "The client hung up.")
         copy = await workers.run(self._next_flow)
         self.replays.append(copy)
         self._parser, self._received = sse.Parser(), []
-        await splice.replay(copy, lambda: self._client.is_open)
+        await splice.replay(copy, lambda: self.client.is_open)
         response = copy.response
         if response and response.stream:
             response.data.content = b"".join(self._received)
             return None
         if response is None or copy.error:
-            return self._error(
-                502, f"The provider could not be reached: {copy.error.msg if copy.error else 'no answer'}"
-            )
+            return self._unreachable(copy)
         if response.status_code != 200:
             return response
         return None if self._take_buffered(response) else self._error(502, "The provider's reply cannot be read.")
 
-    def _next_flow(self) -> http.HTTPFlow:
+    def _flow_like_first(self) -> http.HTTPFlow:
         copy = http.HTTPFlow(self.flow.client_conn.copy(), connection.Server(address=self.flow.server_conn.address))
         copy.request = self.flow.request.copy()
-        copy.request.content = jsontext.encode(self.conversation.request)
         copy.request.headers.pop("idempotency-key", None)  # it would bring back the first round's reply
+        copy.is_replay = "request"
+        copy.metadata[PARENT] = self.flow.id
+        return copy
+
+    def _next_flow(self) -> http.HTTPFlow:
+        copy = self._flow_like_first()
+        copy.request.content = jsontext.encode(self.conversation.request)
         if "x-initiator" in copy.request.headers:  # Copilot bills what a user asks for, and no user asked for this
             copy.request.headers["x-initiator"] = "agent"
         if self.flow.response and (state := self.flow.response.headers.get(_TURN_STATE)):
             copy.request.headers.setdefault(_TURN_STATE, state)
-        copy.is_replay = "request"
-        copy.metadata[PARENT] = self.flow.id
         copy.comment = f"Headroom: hidden round {len(self.replays) + 1} of flow {self.flow.id}"
         return copy
 
@@ -184,7 +251,7 @@ class Relay:
                 self._emit(self._spliced([*self._parser.feed(body), *self._parser.end()]))
             elif self._live:
                 return False
-            elif isinstance(reply := jsontext.loads(body), list) and self.conversation.wire is GEMINI:  # a stream
+            elif isinstance(reply := jsontext.loads(body), list) and self.conversation.wire.streams_as_array:
                 self._emit(self._spliced(sse.Event(sse.data(chunk)) for chunk in objects(reply)))
             else:
                 self._first_reply = self._first_reply if self.replays else reply
@@ -205,25 +272,54 @@ class Relay:
     async def _pump(self) -> None:
         while (data := await self._outbox.get()) is not None:
             if self._live:
-                await self._client.write(data)
+                await self.client.write(data)
 
     def _conclude(self, first: http.Response, failure: http.Response | None) -> None:
         joined = self.rounds.splice
         if self._live:
-            self._emit(
-                joined.fail(failure.status_code, failure.content or b"") if failure else b"".join(joined.close())
-            )
+            self._emit(joined.fail(failure.status_code, failure.content or b"") if failure else self._closing())
             first.data.content = b"".join(self._sent)  # for mitmweb and saved flows
         elif failure:
-            self.flow.response = failure.copy()
-            self.flow.response.http_version = first.http_version
+            self._replace_response(failure)
         elif self._is_events(first):
-            first.content = b"".join([*self._sent, *joined.close()])
+            first.content = b"".join([*self._sent, self._closing()])
         elif self._sent or any(joined.close()):
-            events = sse.Parser().feed(b"".join([*self._sent, *joined.close()]))
+            events = sse.Parser().feed(b"".join([*self._sent, self._closing()]))
             first.content = jsontext.encode([event.json for event in events])
-        elif (whole := joined.whole()) != self._first_reply or self.replays:
+        elif (whole := joined.whole()) != self._first_reply or self.replays or self.conversation.unreported:
+            whole = jsontext.copy(whole)
+            self._overstate(whole)
             first.content = jsontext.encode(whole)
+
+    def _closing(self) -> bytes:
+        return self._for_client(b"".join(self.rounds.splice.close()))
+
+    def _overstate(self, payload: Json) -> None:
+        if self.conversation.unreported:
+            self.conversation.wire.overstate(payload, self.conversation.unreported)
+
+    def _for_client(self, data: bytes) -> bytes:
+        """Whole events, with the size of the client's own history in their usage once it needs to know that."""
+        if not self.conversation.unreported or b'"usage' not in data:
+            return data
+        return b"".join(map(self._overstated, sse.Parser().feed(data)))
+
+    def _overstated(self, event: sse.Event) -> bytes:
+        payload = jsontext.copy(event.json)
+        self._overstate(payload)
+        if payload == event.json:
+            return event.raw
+        return sse.named(payload) if b"event:" in event.raw.partition(b"data:")[0] else sse.data(payload)
+
+    def _replace_response(self, response: http.Response) -> None:
+        assert self.flow.response
+        version = self.flow.response.http_version
+        self.flow.response = response.copy()
+        self.flow.response.http_version = version
+
+    def _unreachable(self, replay: http.HTTPFlow) -> http.Response:
+        cause = replay.error.msg if replay.error else "no answer"
+        return self._error(502, f"The provider could not be reached: {cause}")
 
     def _error(self, status: int, message: str) -> http.Response:
         return bodies.error_response(self.conversation.wire, status, message)

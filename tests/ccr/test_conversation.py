@@ -47,7 +47,7 @@ class Direct:
         url, request = self.wire.url(stream), jsontext.loads(json.dumps(body))
         conversation = Conversation(self.engine, Caller(), providers.endpoint_of(url).wire, request)
         assert not conversation.alone
-        conversation.rewrite(size=1000)
+        conversation.rewrite()
         rounds, out = conversation.start_rounds(), []
         while True:
             response = self.provider.answer(Request(url, jsontext.encode(request)))

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from headroom import jsontext, providers
-from headroom.cache.tables import StoreError
+from headroom.cache.tables import MemoryTable, StoreError
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.rounds import Next
@@ -48,7 +48,7 @@ def exchange(engine, wire, body, *replies):
     request, sent = jsontext.loads(json.dumps(body)), []
     conversation = Conversation(engine, Caller(), wire, request)
     if not conversation.alone:
-        conversation.rewrite(size=1000)
+        conversation.rewrite()
     rounds = conversation.start_rounds()
     for reply in replies:
         sent.append(copy.deepcopy(request))
@@ -257,7 +257,7 @@ def test_equal_greeting_in_a_conversation_that_was_left_alone_does_not_decide_fo
     def ask(caller, history):
         conversation = Conversation(engine, caller, providers.ANTHROPIC, ANTHROPIC.request(history, ["Bash"], False))
         if not conversation.alone:
-            conversation.rewrite(size=1000)
+            conversation.rewrite()
         rounds = conversation.start_rounds()
         rounds.splice.feed_whole(message(text("Hello! How can I help?")))
         conversation.settle(rounds)
@@ -285,7 +285,7 @@ def test_stored_reply_that_is_cut_after_a_retrieval_leaves_no_call_unanswered(en
 
 
 def test_work_for_a_turn_does_not_grow_while_the_store_is_down(provider, headroom_home):
-    class Down:
+    class Down(MemoryTable):
         offered = 0
 
         def get(self, keys):
@@ -309,8 +309,9 @@ def test_injector_does_not_take_a_string_apart():
 
 
 def test_store_that_fails_between_two_reads_does_not_set_two_instances_at_odds(provider, headroom_home):
-    class Failing:
+    class Failing(MemoryTable):
         def __init__(self, table):
+            super().__init__()
             self.table, self.down = table, False
 
         def get(self, keys):

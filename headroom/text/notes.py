@@ -1,0 +1,58 @@
+"""What clients write into a history in their own words, as far as a fold depends on it."""
+
+import re
+
+from headroom.text import clients
+from headroom.text.clients import ToolCall
+
+# File unchanged since last read. The content from the earlier Read tool_result in this conversation is still current
+# Wasted call — file unchanged since your last Read. Refer to that earlier tool_result instead.
+_UNCHANGED = re.compile(r"(?i)\bunchanged since (?:\w+ )?last read\b")
+_LONGEST_NOTE = 600  # characters
+# The user doesn't want to proceed with this tool use. ... To tell you how to proceed, the user said:
+# The user rejected permission to use this specific tool call with the following feedback:
+_FROM_USER = re.compile(r"(?i)\b(?:the user|user has) (?:said|doesn't|rejected|denied|declined|answered|approved)\b")
+# .claude/skills/pdf/SKILL.md, AGENTS.md, .claude/plans/quiet-otter.md, .github/copilot-instructions.md
+_INSTRUCTIONS = re.compile(
+    r"(?i)(?:\b(?:skill|agents|claude|gemini|plan|instructions)|[/\\](?:plans|skills|rules)[/\\].+)\.mdc?$"
+)
+# Your task is to create a detailed summary of the conversation so far
+_COMPACTION = re.compile(r"(?i)create a detailed summary of|context checkpoint compaction")
+# ... [Tool output collapsed from previous turn: 18211 bytes omitted to conserve memory] ...
+_CUT_LATER = re.compile(r"\n\.\.\. \[Tool output collapsed [^\]\n]*\][. ]*\Z")
+_REMINDER = "<system-reminder>"
+_REMINDER_END = "</system-reminder>"
+
+
+def says_unchanged(text: str) -> bool:
+    """Whether the client answers a read by pointing at an earlier one."""
+    return len(text) <= _LONGEST_NOTE and bool(_UNCHANGED.search(text))
+
+
+def was_cut_later(text: str) -> bool:
+    """Whether this is the start of a result that the client once sent whole."""
+    return bool(_CUT_LATER.search(text[-_LONGEST_NOTE:]))
+
+
+def instructs(call: ToolCall, text: str) -> bool:
+    """Whether a result tells the model what to do: a skill, a plan, a report, or the user's own words."""
+    action = clients.describe(call)
+    if action.role == "instructions" or _FROM_USER.search(text, 0, _LONGEST_NOTE):
+        return True
+    return any(map(_INSTRUCTIONS.search, action.reads))
+
+
+def closing_reminders(text: str) -> int:
+    """How many characters at the end of a result are the client's reminders, which can carry the user's words."""
+    start = len(text)
+    while text[:start].rstrip().endswith(_REMINDER_END):
+        opening = text.rfind("\n" + _REMINDER, 0, start)
+        if opening < 0:
+            break
+        start = opening
+    return len(text) - start
+
+
+def asks_for_summary(prompts: list[str]) -> bool:
+    """Whether a turn is the client's compaction. Through a gateway, no header says so."""
+    return any(map(_COMPACTION.search, prompts[-1:]))
