@@ -16,6 +16,7 @@ from bench.sessions import Session
 from headroom import Headroom
 from headroom.cache import journal
 from headroom.config import home
+from headroom.usage import Usage
 from tests.rig import ANTHROPIC, free_port
 
 HEADROOM = str(Path(sys.executable).with_name("headroom"))
@@ -113,7 +114,7 @@ def _fill_journal(count):
             host="api.anthropic.com",
             model=rng.choice(("claude-sonnet-4-5", "claude-haiku-4-5")),
             status=200,
-            rounds=[journal.Billed(9, rng.randrange(150_000), before, 0, rng.randrange(900))],
+            rounds=[Usage(9, rng.randrange(150_000), before, 0, rng.randrange(900))],
             cuts=[journal.Cut(*each, rng.randrange(9_000), before // 3 * (each[1] == name)) for each in rewrites],
             shortened=[journal.Shortened(f"{n:032x}", f"{n:016x}", tool, name, before, before - before // 3)],
             definition=300,

@@ -1,38 +1,31 @@
-"""One record for each request to a model: counts, names and hashes, never content or a credential.
+"""One record for each request to a model: counts, names and hashes, never a tool's output or a credential.
 
-Each UTC day has a file of JSON lines, to which any number of processes append.
+Each UTC day has a file of JSON lines, to which any number of processes append. A record is enough by itself to work
+out what its request cost and saved. Every field but the time is optional, and new ones are only ever added.
 """
 
+import contextlib
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
 
 from headroom.cache.tables import LIFETIME_S, StoreError, make_private
 from headroom.config import home
+from headroom.usage import Usage
 
 FORMAT = "v1"
 FILES = "????-??-??.jsonl"
+SUMS = ".sums"  # beside a day's file: what reports have made of it
+
+Billed = Usage
 
 
-class Billed(NamedTuple):
-    """The provider's own count for one round. The three kinds of input do not overlap."""
-
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0  # the part of cache_write that is kept for an hour
-    output: int = 0
-
-    @property
-    def prompt(self) -> int:
-        return self.input + self.cache_read + self.cache_write
-
-
-class Cut(NamedTuple):
+class Cut(Struct, frozen=True, array_like=True, gc=False):
     """The tokens that one request lacks, in all results of one tool and interceptor."""
 
     tool: str
@@ -41,42 +34,82 @@ class Cut(NamedTuple):
     new: int
 
 
-class Shortened(NamedTuple):
+class Shortened(Struct, frozen=True, array_like=True, gc=False):
     key: str  # the same in each record that lists this result
     hash: str  # empty where the view has no marker, and so no stored original
     tool: str
     interceptor: str
     before: int
     after: int
+    name: str = ""  # of its file or command
 
 
-@dataclass(kw_only=True)
-class Record:
-    """Token counts outside `rounds` are estimates."""
+class Held(Struct, frozen=True, array_like=True, gc=False):
+    """What a prompt consists of."""
 
-    time: float = field(default_factory=time.time)
-    pid: int = field(default_factory=os.getpid)
+    prefix: int = 0  # the system prompt and the tools
+    results: int = 0
+    reasoning: int = 0
+    calls: int = 0
+    messages: int = 0  # the words of the user and of the model
+
+
+class Folded(Struct, frozen=True, array_like=True, gc=False):
+    why: str  # "pause", "model", "prefix" or "carried"; empty for the sum of several folds
+    results: int  # how many
+    freed: int  # tokens of those results, less their stubs
+    reasoning: int  # tokens of the reasoning that went with them
+
+
+class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """Token counts outside `rounds` are estimates. `cuts`, `shortened` and `tools` are in o200k_base's tokens."""
+
+    time: float
+    pid: int = 0
     client: str = ""
     host: str = ""
     model: str = ""
+    session: str = ""  # the client's id for it, which sub-agents and side requests share
+    conversation: str = ""  # our id for it, where the client has none
+    kind: str = ""  # "main", "subagent", "workflow", "compaction" or "auxiliary", where that is known
+    project: str = ""  # the agent's working directory
+    login: bool = False  # a subscription pays for it
     status: int = 0  # of the reply; 0 if there was none
     left_alone: bool = False
     reason: str = ""  # why it was left alone or saved nothing; reads well after "since"
-    rounds: Sequence[Billed] = ()  # all but the first were sent by Headroom
-    cuts: Sequence[Cut] = ()
-    shortened: Sequence[Shortened] = ()  # the new results only
-    retrieved: Sequence[str] = ()  # hashes
+    refresh: bool = False  # Headroom sent it, to keep a cache warm
+    rounds: list[Usage] = []  # all but the first were sent by Headroom
+    failures: dict[str, int] = {}  # by interceptor, since this process's last record
+
+    # The first round's prompt.
+    newest: int = 0  # tokens since the request before, which no cache can hold
+    held: Held | None = None  # the rest
+    scale: float = 1.0  # the model's tokens for one of o200k_base's
+    toolset: str = ""  # names the client's list of tools
+    tools: dict[str, int] = {}  # their sizes, where a conversation first shows that list
+    called: list[str] = []  # the tools that the model's last turn called
+
+    # The provider's cache.
+    lifetime: int = 0  # in seconds; 0 if unknown
+    pause: int = 0  # seconds since the conversation's request before
+    cold: str = ""  # why it lacked the history: "start", "pause", "model", "tools", "system" or "history"
+    edited: bool = False  # the history may differ, through us, from what the provider had cached
+    kept_warm: bool = False  # it would have expired but for our refreshes
+    shared: int = 0  # tokens that it would have held even so
+    forfeited: int = 0  # tokens that it holds for all users, but not for a request that declares our tool
+
+    # What Headroom took out and put in.
+    cuts: list[Cut] = []
+    shortened: list[Shortened] = []  # the new results only
+    folded: Folded | None = None  # by all folds in force
+    fold: Folded | None = None  # the one made for this request
+    retrieved: list[str] = []  # hashes
     definition: int = 0  # tokens of our tool
     carried: int = 0  # tokens of earlier hidden rounds
     owed: int = 0  # tokens of our answers that are sent for the first time
-    newest: int = 0  # tokens since the request before, which no cache can hold
-    edited: bool = False  # the history may differ, through us, from what the provider had cached
-    failures: Mapping[str, int] = field(default_factory=dict)  # by interceptor, since this process's last record
 
 
-_BLANK = vars(Record(time=0.0, pid=0))
-_ROWS: dict[str, Any] = {"rounds": Billed, "cuts": Cut, "shortened": Shortened}
-_PLAIN = {each.name: each.type for each in fields(Record) if each.type in (str, int, bool)}
+_decoder = msgspec.json.Decoder(Record)
 
 
 def folder(base: Path | None = None) -> Path:
@@ -85,15 +118,12 @@ def folder(base: Path | None = None) -> Path:
 
 def append(record: Record, base: Path | None = None) -> None:
     """Raises OSError."""
-    entry = {name: value for name, value in vars(record).items() if value}
     # The line break comes first, so that a line torn by a full disk does not take the next one with it.
-    line = b"\n" + json.dumps(entry, separators=(",", ":")).encode()
+    line = b"\n" + json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode()
     path = folder(base) / _file_name(record.time)
     if not path.exists():
         make_private(path.parent)
-        for old in _files(path.parent):
-            if old.name < _file_name(time.time() - LIFETIME_S):
-                old.unlink(missing_ok=True)
+        _expire(path.parent)
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         os.write(descriptor, line)  # one appending write does not mix with another process's
@@ -101,36 +131,66 @@ def append(record: Record, base: Path | None = None) -> None:
         os.close(descriptor)
 
 
-def read(since: float | None = None) -> list[Record]:
-    """The records from a time.time() on, oldest first, without any that are damaged. Raises StoreError."""
-    since = max(since or 0.0, 0.0)
-    try:
-        paths = [path for path in _files(folder()) if path.name >= _file_name(since)]
-        records = [record for path in paths for record in _records(path) if record.time >= since]
-    except OSError as error:
-        raise StoreError(f"Headroom's journal cannot be read: {error}") from None
-    return sorted(records, key=lambda record: record.time)
+def _expire(where: Path) -> None:
+    for path in where.glob(FILES):
+        if path.name < _file_name(time.time() - LIFETIME_S):
+            path.unlink(missing_ok=True)
+            path.with_suffix(SUMS).unlink(missing_ok=True)
 
 
 def _file_name(moment: float) -> str:
     return time.strftime("%Y-%m-%d.jsonl", time.gmtime(moment))
 
 
-def _files(where: Path) -> list[Path]:
-    return [path for path in where.iterdir() if path.match(FILES)] if where.exists() else []
+@contextlib.contextmanager
+def reading() -> Iterator[None]:
+    """Turns a failure to read the journal's files into a StoreError."""
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"Headroom's journal cannot be read: {error}") from None
 
 
-def _records(path: Path) -> Iterator[Record]:
-    with path.open("rb") as lines:
-        for line in lines:
-            try:
-                yield _parse(json.loads(line))
-            except (AttributeError, LookupError, TypeError, ValueError):
-                continue
+def days(since: float = 0.0) -> list[Path]:
+    """The files that can hold a record from a time.time() on, oldest first. Raises OSError."""
+    if not folder().exists():
+        return []
+    return sorted(path for path in folder().iterdir() if path.match(FILES) and path.name >= _file_name(since))
 
 
-def _parse(entry: dict[str, Any]) -> Record:
-    known = {name: _PLAIN[name](value) if name in _PLAIN else value for name, value in entry.items() if name in _BLANK}
-    rows = {name: [kind(*row) for row in entry.get(name, ())] for name, kind in _ROWS.items()}
-    values: dict[str, Any] = _BLANK | known | rows | {"time": float(entry["time"])}
-    return Record(**values)
+def parse(lines: bytes) -> list[Record]:
+    """The records among these lines, without any that are damaged."""
+    try:
+        return _decoder.decode_lines(lines)
+    except ValueError:
+        return [record for line in lines.splitlines() if (record := _parse_line(line))]
+
+
+def _parse_line(line: bytes) -> Record | None:
+    try:
+        return _decoder.decode(line)
+    except ValueError:
+        # msgspec refuses half of a surrogate pair, which a client can put in a name.
+        with contextlib.suppress(ValueError):
+            return _decoder.decode(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
+    return None
+
+
+def stream(since: float = 0.0) -> Iterator[Record]:
+    """The records from a time.time() on, oldest first. Raises StoreError."""
+    with reading():
+        for path in days(since):
+            records = [record for record in parse(path.read_bytes()) if record.time >= since]
+            yield from sorted(records, key=lambda record: record.time)
+
+
+def read(since: float = 0.0) -> list[Record]:
+    return list(stream(since))
+
+
+def shortened(hash_: str) -> list[Shortened]:
+    """Each result whose original has this hash, oldest first. Raises StoreError."""
+    wanted = json.dumps(hash_).encode()
+    with reading():
+        lines = [line for path in days() for line in path.read_bytes().splitlines() if wanted in line]
+    return [result for record in parse(b"\n".join(lines)) for result in record.shortened if result.hash == hash_]

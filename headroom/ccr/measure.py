@@ -1,102 +1,318 @@
-"""What a rewrite took out of a request and what it put in, in tokens. Needs no mitmproxy."""
+"""Makes a request's journal record: what its prompt held, and what Headroom took out and put in. Needs no mitmproxy.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import takewhile
+A request goes on from the totals of the one that it follows, so only its newest turn is looked at. The whole history
+is weighed again only where it has changed, or where that earlier request is not known.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from cachetools import LRUCache
 
 from headroom import jsontext, tokens
-from headroom.cache.journal import Billed, Cut, Record, Shortened
+from headroom.cache.journal import Cut, Folded, Held, Record, Shortened
+from headroom.ccr import contents
 from headroom.ccr.conversation import Conversation
+from headroom.ccr.our_tool import Tool
 from headroom.jsontext import Json
-from headroom.providers.base import Wire, read_steps
+from headroom.providers.base import read_steps
 from headroom.proxy.history import Shown
 from headroom.usage import Usage
 
 NO_RESULTS = "it holds no tool results"
 NOTHING_TO_CUT = "its tool results were short, excluded, or had nothing that is safe to leave out"
 
-_CHARS_PER_TOKEN = 3  # fewer than is usual, so that doubt counts against the saving
-_UNREAD = ("signature", "encrypted_content", "thoughtSignature", "id", "tool_use_id", "call_id", "type", "role")
+_REMEMBERED = 2_000  # requests
+_SHORTEST_LIFETIME_S = 300
+_CACHE_STEP = 1_024  # tokens; providers cache in steps, so a shortfall below this is no miss
+_ID_CHARS = 12
+
+# The model's tokenizer is compared with o200k_base on new results, by how much they make the prompt grow.
+_FRAMING = 40  # tokens that a turn has beside its texts, about
+_LEAST_SAMPLE = 400  # in less, that guess would weigh too much
+_ENOUGH_SAMPLES = 50_000
+_SAMPLE_CHARS = 300
+_SCALES = (0.7, 2.5)  # anything else has another cause, such as an image
+
+type Kind = tuple[str, str]  # a tool and an interceptor
 
 
-def billed(usage: Usage) -> Billed:
-    return Billed(usage.input, usage.cache_read, usage.cache_write, usage.cache_write_1h, usage.output)
+@dataclass
+class _Totals:
+    """A conversation as one request left it. It keeps no text alive."""
+
+    record: Record
+    usage: Usage = field(default_factory=Usage)  # of the last round
+    held: dict[str, float] = field(default_factory=dict)  # that round's prompt, by the fields of `Held`
+    results: int = 0
+    removed: dict[Kind, int] = field(default_factory=dict)
+    restored: int = 0  # how many items of hidden rounds, and their size in o200k_base
+    restored_tokens: int = 0
+    sampled: int = 0  # tokens of o200k_base, and what the provider counted for them
+    counted: int = 0
+    shared: int = 0  # tokens that the provider had cached when it had nothing of this conversation
+    tool: Tool = Tool.NONE
+    refreshed: bool = False
 
 
-def cuts(old: Iterable[Shown], new: Iterable[Shown]) -> list[Cut]:
-    removed: dict[tuple[str, tuple[str, ...]], list[int]] = {}
-    for age, results in enumerate((old, new)):
-        for shown in results:
-            if (decision := shown.decision).text is not None:
-                kind = (shown.result.call.name, decision.interceptors)
-                removed.setdefault(kind, [0, 0])[age] += decision.tokens_before - decision.tokens_after
-    return [Cut(tool, " + ".join(names), *counts) for (tool, names), counts in removed.items()]
+class Meter:
+    """Give it each request in the order in which their replies ended, from one thread."""
+
+    def __init__(self) -> None:
+        self._totals: LRUCache[str, _Totals] = LRUCache(_REMEMBERED)  # by a request's token
+        self._scales: LRUCache[str, float] = LRUCache(_REMEMBERED)  # by model
+        self._projects: LRUCache[str, str] = LRUCache(_REMEMBERED)  # by session
+
+    def fill(self, record: Record, conversation: Conversation, sent: int | None = None) -> None:
+        """Complete a record that has its time, caller and rounds.
+
+        `sent` is how many items the history had before hidden rounds extended it.
+        """
+        items = conversation.wire.items(conversation.request)[:sent]
+        newest = contents.newest_items(conversation.wire, items)
+        before = self._totals.get(conversation.follows)
+        totals = replace(before, record=record, refreshed=False) if before else _Totals(record)
+        usage = record.rounds[0] if record.rounds else Usage()
+        # A prompt that has shrunk has lost something of its history.
+        grew = before is not None and usage.prompt >= before.usage.prompt and not conversation.new_fold
+        unchanged = before if grew and conversation.cold not in ("model", "prefix") else None
+
+        self._name(record, conversation, before, newest)
+        self._learn_scale(totals, conversation, unchanged, newest)
+        _count_views(totals, conversation, unchanged, newest)
+        _count_additions(totals, conversation, unchanged, newest)
+        _count_folds(record, conversation)
+        if usage.prompt:
+            _divide_prompt(totals, conversation, before, unchanged, items, newest)
+            _judge_cache(totals, conversation, before, unchanged, newest)
+        if not record.cuts and not record.folded:
+            record.reason = record.reason or _why_nothing(conversation)
+        if record.rounds:
+            self._totals[conversation.token] = totals
+
+    def refreshed(self, token: str, usage: Usage, time: float) -> Record:
+        """The record of a refresh, which sent the request with this token again."""
+        totals = self._totals.get(token) or _Totals(Record(time=time))
+        totals.refreshed |= usage.cache_read > 0
+        names = ("pid", "client", "host", "model", "session", "conversation", "kind", "project", "lifetime")
+        same = {name: getattr(totals.record, name) for name in names}
+        return Record(time=time, status=200, refresh=True, rounds=[usage], **same)
+
+    def _name(self, record: Record, conversation: Conversation, before: _Totals | None, newest: list[Json]) -> None:
+        wire = conversation.wire
+        record.login = bool(conversation.caller.login)
+        if not record.session:
+            record.conversation = conversation.id[:_ID_CHARS]
+        elif not record.kind and not conversation.traits.has_tools:  # an agent's own turns always have tools
+            record.kind = "auxiliary"
+        if not record.project:
+            record.project = before.record.project if before else contents.project_of(wire, conversation.request)
+        if record.session:
+            record.project = self._projects.get(record.session) or record.project
+            self._projects[record.session] = record.project
+        if conversation.traits.has_tools:
+            record.toolset = conversation.prefix["tools"][:_ID_CHARS]
+            # Each day's file can be read by itself.
+            known = before and before.record.toolset == record.toolset and _same_day(before.record, record)
+            if not known:
+                record.tools = contents.tool_sizes(wire, conversation.request)
+        turns = newest if before else wire.items(conversation.request)
+        parts = (part for step in read_steps(wire, turns) for part in step.parts)
+        record.called = sorted({contents.server_or_tool(part.name) for part in parts if part.kind == "call"})
+
+    def _learn_scale(
+        self, totals: _Totals, conversation: Conversation, unchanged: _Totals | None, newest: list[Json]
+    ) -> None:
+        record = totals.record
+        totals.tool = conversation.tool
+        # Within a turn of calls, a prompt grows by the last reply and its results, unless our tool has just joined it.
+        telling = unchanged and unchanged.usage.prompt and record.called and unchanged.tool is totals.tool
+        if unchanged and telling and record.rounds and totals.sampled < _ENOUGH_SAMPLES:
+            answers = contents.after_the_model(conversation.wire, newest)
+            sampled = sum(tokens.estimate(text, _SAMPLE_CHARS) for text in contents.texts(answers))
+            counted = record.rounds[0].prompt - unchanged.usage.prompt - unchanged.usage.output - _FRAMING
+            if sampled >= _LEAST_SAMPLE and _SCALES[0] <= counted / sampled <= _SCALES[1]:
+                totals.sampled += sampled
+                totals.counted += counted
+        if totals.sampled:
+            self._scales[record.model] = round(totals.counted / totals.sampled, 2)
+        record.scale = self._scales.get(record.model, 1.0)
 
 
 def shortened(results: Iterable[Shown]) -> list[Shortened]:
     return [
         Shortened(
-            each.key[:16],
+            each.key,
             each.decision.hash or "",
-            each.result.call.name,
-            " + ".join(each.decision.interceptors),
+            *_kind(each),
             each.decision.tokens_before,
             each.decision.tokens_after,
+            contents.name_of(each.result.call),
         )
         for each in results
         if each.decision.text is not None
     ]
 
 
-def newest_items(wire: Wire, items: Sequence[Json]) -> list[Json]:
-    """The model's last turn, and what follows it."""
-    start = len(items)
-    for from_model in (False, True):
-        while start and wire.from_model(items[start - 1]) == from_model:
-            start -= 1
-    return list(items[start:])
-
-
-def size_of(items: Sequence[Json]) -> int:
-    return sum(map(len, _texts(items))) // _CHARS_PER_TOKEN
-
-
-def old_and_new(conversation: Conversation, newest: Sequence[Json]) -> tuple[list[Shown], list[Shown]]:
+def new_results(conversation: Conversation, newest: Sequence[Json]) -> list[Shown]:
     """By position, and not by when a result was decided: a token count or a failed try may have come first."""
-    wire = conversation.wire
-    last = list(takewhile(lambda item: not wire.from_model(item), reversed(newest)))
-    outputs = [output for step in read_steps(wire, last) for output in step.outputs]
-    ours = sum(map(_is_in(last), conversation.restored))
-    boundary = max(0, len(conversation.shown) - len(outputs) + ours)
-    return conversation.shown[:boundary], conversation.shown[boundary:]
+    answers = contents.after_the_model(conversation.wire, newest)
+    count = sum(len(step.outputs) for step in read_steps(conversation.wire, answers))
+    count -= len(_restored_in(answers, conversation.restored))
+    return conversation.shown[-count:] if count > 0 else []
 
 
-def fill(record: Record, conversation: Conversation, newest: Sequence[Json]) -> None:
-    """`newest` is from the request as it was first sent."""
-    old, new = old_and_new(conversation, newest)
-    record.newest = size_of(newest)
-    record.cuts = cuts(old, new)
-    record.shortened = shortened({each.key: each for each in (*conversation.fresh, *new)}.values())
-    if conversation.definition:
-        record.definition = tokens.estimate_recurring(jsontext.dumps(conversation.definition))
-    restored = conversation.restored
-    record.owed = sum(map(tokens.estimate_recurring, _texts(list(filter(_is_in(newest), restored)))))
-    record.carried = sum(map(tokens.estimate_recurring, _texts(restored))) - record.owed
-    if not record.cuts:
-        record.reason = record.reason or _why_nothing(conversation)
+def _kind(shown: Shown) -> Kind:
+    return shown.result.call.name, " + ".join(shown.decision.interceptors)
+
+
+def _removed(results: Iterable[Shown]) -> Counter[Kind]:
+    removed: Counter[Kind] = Counter()
+    for each in results:
+        if each.decision.text is not None:
+            removed[_kind(each)] += each.decision.tokens_before - each.decision.tokens_after
+    return removed
+
+
+def _restored_in(items: Sequence[Json], restored: Sequence[Json]) -> list[Json]:
+    """Those of our items that are among these items, or are a block of one."""
+    lists = [items, *(value for item in items for value in item.values() if isinstance(value, list))]
+    known = {id(each) for members in lists for each in members}
+    return [item for item in restored if id(item) in known]
+
+
+def _count_views(totals: _Totals, conversation: Conversation, unchanged: _Totals | None, newest: list[Json]) -> None:
+    new = new_results(conversation, newest)
+    totals.results = len(conversation.shown)
+    on_server = bool(conversation.traits.previous_reply)
+    if unchanged and (on_server or unchanged.results + len(new) == totals.results):
+        old = unchanged.removed
+    else:  # a fold frees what the view had left, so the view's saving goes on
+        old = _removed([*conversation.folded, *conversation.shown[: totals.results - len(new)]])
+    added = _removed(new)
+    totals.record.cuts = [Cut(*kind, old.get(kind, 0), added[kind]) for kind in {**old, **added}]
+    totals.removed = {(cut.tool, cut.interceptor): cut.old + cut.new for cut in totals.record.cuts}
+    totals.record.shortened = shortened({each.key: each for each in (*conversation.fresh, *new)}.values())
+
+
+def _count_additions(
+    totals: _Totals, conversation: Conversation, unchanged: _Totals | None, newest: list[Json]
+) -> None:
+    record = totals.record
+    if conversation.tool in (Tool.DECLARED, Tool.OFFERED):
+        record.definition = round(tokens.estimate_recurring(jsontext.dumps(conversation.definition)) * record.scale)
+    if not unchanged or totals.restored > len(conversation.restored):
+        totals.restored = 0
+        totals.restored_tokens = 0
+    added = conversation.restored[totals.restored :]
+    totals.restored += len(added)
+    totals.restored_tokens += _size(added)
+    record.owed = round(_size(_restored_in(newest, added)) * record.scale) if added else 0
+    record.carried = round(totals.restored_tokens * record.scale) - record.owed
+
+
+def _size(items: Sequence[Json]) -> int:
+    return sum(map(tokens.estimate_recurring, contents.texts(items)))
+
+
+def _count_folds(record: Record, conversation: Conversation) -> None:
+    if fold := conversation.new_fold:
+        record.fold = Folded(fold.why, fold.results, fold.freed, fold.reasoning)
+    if folds := conversation.folds:
+        record.folded = Folded(
+            why="",
+            results=sum(each.results for each in folds),
+            freed=sum(each.freed for each in folds),
+            reasoning=sum(each.reasoning for each in folds),
+        )
+
+
+def _divide_prompt(
+    totals: _Totals,
+    conversation: Conversation,
+    before: _Totals | None,
+    unchanged: _Totals | None,
+    items: list[Json],
+    newest: list[Json],
+) -> None:
+    """Share the provider's count of the prompt among its parts, by their estimated sizes."""
+    record, wire = totals.record, conversation.wire
+    prompt = record.rounds[0].prompt
+    added = contents.weigh(wire, newest, record.scale)
+    if unchanged and unchanged.held:
+        record.newest = prompt - unchanged.usage.prompt
+        held = unchanged.held
+    else:
+        held = contents.weigh(wire, items[: len(items) - len(newest)], record.scale)
+        record.newest = min(prompt, round(sum(added.values())))
+        rest = prompt - record.newest
+        if before and before.held and conversation.cold != "prefix":
+            prefix = min(rest, before.held["prefix"])
+        else:
+            size = conversation.prefix_tokens
+            prefix = rest * (size + 1) / (size + 1 + sum(held.values()))
+        held = {"prefix": prefix, **_shares(rest - prefix, held)}
+    record.held = Held(**{name: round(size) for name, size in held.items()})
+
+    totals.usage = record.rounds[-1]
+    added = _shares(record.newest, added)
+    added["results"] += max(0, totals.usage.prompt - prompt)  # our answers in hidden rounds
+    totals.held = {name: size + added.get(name, 0) for name, size in held.items()}
+
+
+def _shares(total: float, sizes: dict[str, float]) -> dict[str, float]:
+    if not (whole := sum(sizes.values())):
+        return sizes | {"messages": total}
+    return {name: total * size / whole for name, size in sizes.items()}
+
+
+def _judge_cache(
+    totals: _Totals, conversation: Conversation, before: _Totals | None, unchanged: _Totals | None, newest: list[Json]
+) -> None:
+    record = totals.record
+    usage = record.rounds[0]
+    record.lifetime = conversation.cache_seconds
+    record.pause = round(conversation.pause or 0)
+    record.edited = conversation.edited
+    record.forfeited = min(conversation.forfeited, round(totals.held["prefix"]))
+    if before and before.refreshed and record.time - before.record.time > record.lifetime:
+        record.pause = round(record.time - before.record.time)
+        record.kept_warm = conversation.cold in ("", "pause")
+        record.shared = totals.shared
+
+    missed = usage.prompt - usage.cache_read - record.newest
+    # What stood after the last breakpoint was never cached.
+    unmarked = unchanged.usage.input if unchanged and unchanged.usage.cache_write else 0
+    if not any(map(conversation.wire.from_model, newest)) and not conversation.traits.previous_reply:
+        record.cold = "start"
+    elif usage.cache_read and missed <= max(_CACHE_STEP, unmarked):
+        record.newest += max(0, missed)
+    else:
+        record.cold = _why_cold(record, conversation, shrank=bool(before and not unchanged))
+    if not before or record.cold in ("pause", "model"):
+        totals.shared = min(usage.cache_read, round(totals.held["prefix"]))
+
+
+def _why_cold(record: Record, conversation: Conversation, shrank: bool) -> str:
+    if conversation.cold == "prefix":
+        return "tools" if "tools" in conversation.prefix_changed else "system"
+    if conversation.cold:
+        return conversation.cold
+    if record.kept_warm and record.fold:  # it would have expired without us
+        return "pause"
+    if record.edited or record.fold:
+        return ""
+    if not record.lifetime and record.pause > _SHORTEST_LIFETIME_S:
+        return "pause"
+    return "history" if shrank else ""
 
 
 def _why_nothing(conversation: Conversation) -> str:
     if not conversation.shown:
         return NO_RESULTS
-    return conversation.hold or conversation.traits.no_hiding or NOTHING_TO_CUT
+    return conversation.hold or conversation.why_nothing_hidden or NOTHING_TO_CUT
 
 
-def _is_in(items: Sequence[Json]) -> Callable[[Json], bool]:
-    """A test for being one of these items, or a block of one."""
-    lists = [items, *(value for item in items for value in item.values() if isinstance(value, list))]
-    known = {id(each) for members in lists for each in members}
-    return lambda item: id(item) in known
-
-
-def _texts(value: object) -> Iterator[str]:
-    return jsontext.strings(value, skipping=_UNREAD)
+def _same_day(one: Record, other: Record) -> bool:
+    return one.time // 86_400 == other.time // 86_400

@@ -30,11 +30,11 @@ def serve() -> None:
 
 
 def _proxy_savings() -> dict[str, object]:
-    from headroom.cache import journal
-    from headroom.reports import tables
-    from headroom.reports.savings import Savings
+    from headroom.reports import data, savings
 
-    return tables.as_json(Savings(journal.read()), None)
+    # These lists grow with the traffic, and the model that reads them pays for each token.
+    report = data.as_json(savings.of_journal())
+    return {name: value for name, value in report.items() if name not in ("folds", "largest_results")}
 
 
 @command.command()

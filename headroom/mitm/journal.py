@@ -1,9 +1,10 @@
-"""Writes a journal record for each request to a model, from a thread of its own."""
+"""Writes a journal record for each request to a model, off the request's path."""
 
 import logging
+import os
 import re
-import threading
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -11,17 +12,18 @@ from urllib.parse import unquote
 from mitmproxy import http
 
 from headroom import providers
-from headroom.cache import journal
+from headroom.cache import journal, sessions
 from headroom.cache.journal import Record
-from headroom.ccr import measure
+from headroom.ccr import balance, measure
 from headroom.ccr.conversation import Conversation
 from headroom.jsontext import Json
+from headroom.mitm import callers
 from headroom.mitm.relay import Relay
 from headroom.proxy.interceptors.base import interceptor_failure_counts
+from headroom.usage import Usage
 
 logger = logging.getLogger(__name__)
 
-_BACKLOG = 64  # each record that waits holds its conversation in memory
 _NAME_CHARS = 100
 _CLIENTS = {
     "claude-cli": "Claude Code",
@@ -50,33 +52,34 @@ def model_of(request: http.Request, body: Json) -> str:
 @dataclass
 class _Draft:
     record: Record
-    conversation: Conversation | None = None  # None if it was left alone
-    newest: list[Json] | None = None
+    conversation: Conversation | None = None  # None if its body was not read
+    sent: int | None = None  # how many items its history had before any hidden round
 
 
 class Journal:
-    """A listener, and an addon that must come after Headroom: its hooks see the flows that had no relay, too."""
+    """A listener, and an addon that must come after Headroom: its hooks see the flows that had no relay, too.
+
+    A draft holds its whole conversation in memory, and a record is small. So one thread measures, and never waits for
+    the disk, while another writes. However slow the disk is, no record is dropped and no request waits.
+    """
 
     name = "headroom-journal"
 
     def __init__(self) -> None:
         self._drafts: dict[str, _Draft] = {}  # by flow
+        self._meter = measure.Meter()
+        self._measurer = ThreadPoolExecutor(1, thread_name_prefix="headroom-meter")
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="headroom-journal")
-        self._room = threading.Semaphore(_BACKLOG)
         self._failures = Counter(interceptor_failure_counts())
         self._warned = False
 
     def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
-        record = Record(left_alone=True, reason=reason)
-        record.model = model_of(flow.request, {})
+        record = Record(time=time.time(), model=model_of(flow.request, {}), left_alone=True, reason=reason)
         self._begin(flow, _Draft(record))
 
     def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
-        wire = conversation.wire
-        newest = measure.newest_items(wire, wire.items(conversation.request))  # before a hidden round extends it
-        joined_late = conversation.adopts and bool(newest) and wire.from_model(newest[0])
-        record = Record(model=model_of(flow.request, conversation.request), edited=joined_late and conversation.changed)
-        self._begin(flow, _Draft(record, conversation, newest))
+        record = Record(time=time.time(), model=model_of(flow.request, conversation.request))
+        self._begin(flow, _Draft(record, conversation, len(conversation.wire.items(conversation.request))))
 
     def _begin(self, flow: http.HTTPFlow, draft: _Draft) -> None:
         endpoint = providers.endpoint_of(flow.request.path)
@@ -85,40 +88,77 @@ class Journal:
 
     def finished(self, relay: Relay) -> None:
         if draft := self._drafts.get(relay.flow.id):
-            record, rounds, wire = draft.record, relay.rounds, relay.conversation.wire
-            record.model = record.model or model_of(relay.flow.request, rounds.request)
-            if relay.conversation.resets:
-                record.edited = True
-                record.newest = measure.size_of(measure.newest_items(wire, wire.items(rounds.request)))
-            record.rounds = [measure.billed(each.usage) for each in rounds.past]
-            record.retrieved = [answer.hash for answer in rounds.answers if answer.hash]
+            draft.conversation = relay.conversation
+            record = draft.record
+            record.model = record.model or model_of(relay.flow.request, relay.rounds.request)
+            record.rounds = [each.usage for each in relay.rounds.past]
+            record.retrieved = [answer.hash for answer in relay.rounds.answers if answer.hash]
 
     def response(self, flow: http.HTTPFlow) -> None:
-        draft = self._drafts.pop(flow.id, None)
-        if draft and self._room.acquire(blocking=False):
-            draft.record.client, draft.record.host = client_of(flow.request), flow.request.pretty_host
-            draft.record.status = flow.response.status_code if flow.response else 0
-            self._writer.submit(self._write, draft)
+        if draft := self._drafts.pop(flow.id, None):
+            record = draft.record
+            record.client = client_of(flow.request)
+            record.host = flow.request.pretty_host
+            record.session = callers.session_of(flow.request)[:_NAME_CHARS]
+            record.kind = callers.kind_of(flow.request)[:_NAME_CHARS]
+            record.status = flow.response.status_code if flow.response else 0
+            self._measurer.submit(self._measure, draft)
 
     error = response
 
-    def done(self) -> None:
-        self._writer.submit(int).result()  # waits for the records before it
+    def refreshed(self, token: str, usage: Usage, status: int, started: float) -> None:
+        """Books a refresh that sent the request with this token again."""
+        self._measurer.submit(self._measure_refresh, token, usage, status, started)
 
-    def _write(self, draft: _Draft) -> None:
-        record, failures = draft.record, Counter(interceptor_failure_counts())
+    def done(self) -> None:
+        for thread in (self._measurer, self._writer):
+            thread.submit(int).result()  # waits for the work before it
+
+    def _measure(self, draft: _Draft) -> None:
+        record = draft.record
+        if record.status != 200 and not record.rounds and not record.left_alone:
+            record.reason = f"the provider answered {record.status}" if record.status else "no reply came"
         try:
             if draft.conversation:
-                if record.status != 200 and not record.rounds:
-                    record.reason = f"the provider answered {record.status}" if record.status else "no reply came"
-                measure.fill(record, draft.conversation, draft.newest or [])
-            record.failures = dict(failures - self._failures)
+                self._meter.fill(record, draft.conversation, draft.sent)
+        except Exception as error:  # the executor would keep it to itself; the usage is still worth recording
+            logger.warning("Headroom could not measure a request for `headroom savings`: %s", type(error).__name__)
+        self._writer.submit(self._write, record)
+
+    def _measure_refresh(self, token: str, usage: Usage, status: int, started: float) -> None:
+        record = self._meter.refreshed(token, usage, started)
+        record.status = status
+        self._writer.submit(self._write, record)
+
+    def _write(self, record: Record) -> None:
+        failures = Counter(interceptor_failure_counts())
+        record.pid = os.getpid()
+        record.failures = dict(failures - self._failures)
+        try:
             journal.append(record)
-            self._failures, self._warned = failures, False
+            self._failures = failures
+            if record.session:
+                _note_session(record)
         except Exception as error:  # the executor would keep it to itself
             if not self._warned:
                 cause = error if isinstance(error, OSError) else type(error).__name__
                 logger.warning("Headroom cannot write its journal, so `headroom savings` will miss requests: %s", cause)
             self._warned = True
-        finally:
-            self._room.release()
+        else:
+            self._warned = False
+
+
+def _note_session(record: Record) -> None:
+    """For `headroom statusline`."""
+    lines: balance.Lines = defaultdict(complex)
+    rates = balance.book(record, lines, defaultdict(complex)) if balance.has_usage(record) else None
+    net = balance.net(lines)
+    is_main = record.kind in ("", "main")
+    cached = any(usage.cache_read or usage.cache_write for usage in record.rounds)
+    sessions.note(
+        record.session,
+        saved_usd=balance.dollars(net) if rates else None,
+        saved_tokens=round(balance.tokens(net)),
+        warm_until=record.time + record.lifetime if is_main and cached and record.lifetime else None,
+        alone=(record.reason if record.left_alone else "") if is_main and not record.refresh else None,
+    )

@@ -5,7 +5,7 @@ from typing import Any
 from mitmproxy import ctx, http
 
 from headroom import jsontext
-from headroom.ccr import measure
+from headroom.ccr import contents, measure
 from headroom.ccr.conversation import Conversation
 from headroom.mitm.relay import Relay
 
@@ -30,8 +30,8 @@ class Marks:
         if flow_list() is None and not getattr(ctx.options, "save_stream_file", None):
             return  # nobody can ever look at this flow
         wire = conversation.wire
-        _, new = measure.old_and_new(conversation, measure.newest_items(wire, wire.items(conversation.request)))
-        rows = [(each.key, *row[1:]) for each, row in zip(shortened, measure.shortened(shortened), strict=True)]
+        new = measure.new_results(conversation, contents.newest_items(wire, wire.items(conversation.request)))
+        rows = measure.shortened(shortened)
         flow.metadata[RESULTS] = jsontext.encode(rows)
         flow.metadata[TEXTS] = {
             each.key: jsontext.encode([each.result.text, each.text])

@@ -7,7 +7,7 @@ from mitmproxy import addonmanager, contentviews, http
 
 from headroom import jsontext, providers
 from headroom.cache.tables import StoreError
-from headroom.ccr import measure
+from headroom.ccr import contents
 from headroom.ccr.comparison import Archive, Comparison
 from headroom.config import ConfigError
 from headroom.jsontext import Json
@@ -78,7 +78,7 @@ def _hidden_round(flow: http.HTTPFlow) -> Iterator[str]:
     yield f"A hidden round of flow {one_line(str(flow.metadata[PARENT]))}"
     if endpoint := providers.endpoint_of(flow.request.path):
         wire = endpoint.wire
-        for step in read_steps(wire, measure.newest_items(wire, wire.items(bodies.read_json(flow.request)[0]))):
+        for step in read_steps(wire, contents.newest_items(wire, wire.items(bodies.read_json(flow.request)[0]))):
             for call in (part for part in step.parts if part.kind == "call"):
                 yield from _part(call)
             for output in step.outputs:

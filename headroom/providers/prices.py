@@ -5,13 +5,14 @@ import functools
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from headroom.cache.journal import Billed, Record
+from headroom.usage import Usage
 
 _PERIOD_S = 1_800  # some prices change with the time of day
+_TWELVE_HOURS = 2  # times the input price; genai-prices mentions this rate of OpenAI's, but has no field for it
 
 
 class Rates(NamedTuple):
-    """What one token of each kind counts for."""
+    """What one token of each kind costs, in dollars."""
 
     input: float
     cache_read: float
@@ -19,61 +20,66 @@ class Rates(NamedTuple):
     cache_write_1h: float
     output: float
 
-    def of_uncached(self, usage: Billed) -> float:
-        short_lived = usage.cache_write - usage.cache_write_1h
-        return usage.input * self.input + short_lived * self.cache_write + usage.cache_write_1h * self.cache_write_1h
+    def of_uncached(self, usage: Usage) -> float:
+        short_lived = usage.cache_write - usage.cache_write_1h - usage.cache_write_12h
+        plain = (usage.input + usage.cache_write_12h * _TWELVE_HOURS) * self.input
+        return plain + short_lived * self.cache_write + usage.cache_write_1h * self.cache_write_1h
 
-    def of_prompt(self, usage: Billed) -> float:
-        return self.of_uncached(usage) + usage.cache_read * self.cache_read
-
-    def for_new_text(self, usage: Billed) -> float:
-        """What this round paid, on average, for a token that was not in the cache."""
-        uncached = usage.input + usage.cache_write
-        return self.of_uncached(usage) / uncached if uncached else self.cache_read
-
-
-TOKENS = Rates(1, 1, 1, 1, 1)
-
-
-def dollars(record: Record) -> list[Rates] | None:
-    """The rates of each round, which go by its size. None if the model has no known price."""
-    known = _known(record.model, record.host, int(record.time // _PERIOD_S))
-    if known is None or (prices := known.model_price).input_mtok is None:
-        return None
-    return [_rates(prices, usage.prompt) for usage in record.rounds]
+    def of(self, usage: Usage) -> float:
+        """Its `extra` aside."""
+        return self.of_uncached(usage) + usage.cache_read * self.cache_read + usage.output * self.output
 
 
 class Model(NamedTuple):
-    rates: Rates  # in dollars
+    rates: Rates
     window: int  # in tokens; 0 if unknown
 
 
-def of_model(name: str, host: str, now: float, size: int = 0) -> Model | None:
-    """For a prompt of `size` tokens. None if the model has no known price."""
-    model = _known(name, host, int(now // _PERIOD_S))
-    if model is None or model.model_price.input_mtok is None:
-        return None
-    return Model(_rates(model.model_price, size), model.model.context_window or 0)
+def of_model(name: str, host: str, now: float, size: int = 0, tier: str = "", speed: str = "") -> Model | None:
+    """For a prompt of `size` tokens, in a service tier and at a speed. None if the model has no known price."""
+    for start, model in _by_size(name, host, now // _PERIOD_S, tier, speed):
+        if size > start:
+            return model
+    return None
 
 
-def _rates(prices: Any, size: int) -> Rates:
+@functools.lru_cache(maxsize=1_024)
+def _by_size(name: str, host: str, period: float, tier: str, speed: str) -> list[tuple[int, Model]]:
+    """The prices, each with the size above which it holds, the largest first."""
+    listed = _listed(name, host)
+    if listed is None:
+        return []
+    variant = {"service_tier": tier, "speed": speed} if tier or speed else None
+    prices = listed.get_prices(datetime.fromtimestamp(period * _PERIOD_S, UTC), variant)
+    if prices.input_mtok is None:
+        return []
     write = prices.cache_write_mtok or prices.input_mtok
     read = prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok
     kinds = (prices.input_mtok, read, write, prices.cache_write_1h_mtok or write, prices.output_mtok or 0)
-    return Rates(*(_at(price, size) for price in kinds))
+    starts = {-1} | {step.start for price in kinds for step in getattr(price, "tiers", ())}
+    return [
+        (start, Model(Rates(*(_above(start, price) for price in kinds)), listed.context_window or 0))
+        for start in sorted(starts, reverse=True)
+    ]
 
 
-def _at(price: Any, size: int) -> float:
-    reached = [tier.price for tier in getattr(price, "tiers", ()) if size > tier.start]
+def _above(size: int, price: Any) -> float:
+    reached = [step.price for step in getattr(price, "tiers", ()) if size >= step.start]
     return float(reached[-1] if reached else getattr(price, "base", price)) / 1e6
 
 
 @functools.lru_cache(maxsize=1_024)
-def _known(model: str, host: str, period: int) -> Any:
+def _listed(name: str, host: str) -> Any:
     from genai_prices import Usage, calc_price
 
-    when = datetime.fromtimestamp(period * _PERIOD_S, UTC)
-    for url in (f"https://{host}/", None):  # behind a gateway, the price is that of the model's maker
+    # Gateways put a route before a name, and Claude Code a window after it: bedrock/us.anthropic.claude-opus-5-5[1m].
+    bare = name.rpartition("/")[2].partition("[")[0]
+    places: list[tuple[str, dict[str, Any]]] = [
+        (name, {"provider_api_url": f"https://{host}/"}),
+        (bare, {}),  # behind a gateway, the price is that of the model's maker
+        (bare, {"provider_id": "aws"}),  # Bedrock's names, also from a transcript or through another host
+    ]
+    for spelling, provider in places:
         with contextlib.suppress(LookupError, ValueError):
-            return calc_price(Usage(input_tokens=0), model, provider_api_url=url, genai_request_timestamp=when)
+            return calc_price(Usage(input_tokens=0), spelling, **provider).model
     return None

@@ -3,50 +3,37 @@
 import heapq
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 
 from headroom.cache.journal import Shortened
-from headroom.ccr.comparison import Comparison, Run
+from headroom.ccr.balance import dollars, tokens
+from headroom.ccr.comparison import LEGEND, Comparison, Run
 from headroom.printable import printable
 from headroom.reports import tables, words
-from headroom.reports.chart import chart_of
+from headroom.reports.advice import advice
+from headroom.reports.report import Report
 from headroom.reports.savings import Savings, verdict
+from headroom.reports.tally import LISTED
 
-LISTED = 8
 _CHARS = 200_000  # of each text; the page must stay small enough to open
 _FOLD_LINES = 3
+_ROWS = 10
 
 
 class Example(NamedTuple):
-    comparison: Comparison
+    result: Shortened
     runs: list[Run]
     retrievals: int
     is_cut: bool
 
 
-def removed(result: Shortened | Comparison) -> int:
-    return result.before - result.after
-
-
-def render(
-    savings: Savings,
-    find: Callable[[Shortened], Comparison | None],
-    period: str = "",
-    leading: Sequence[tables.Table] = (),
-    remarks: Sequence[str] = (),
-) -> str:
-    """`find` gives the texts of a result. `leading` are tables to put first, and `remarks` further notes."""
-    results = savings.results.values()
-    by_hash = {result.hash: result for result in reversed(results)}
-    retrieved = [by_hash[hash_] for hash_, _ in savings.retrievals.most_common() if hash_ in by_hash][:LISTED]
-    lists = {"Largest results": heapq.nlargest(LISTED, results, key=removed)}
-    if not savings.replayed:
-        lists["Most retrieved results"] = retrieved
+def render(report: Report) -> str:
+    savings = report.savings
+    retrieved = heapq.nlargest(LISTED, savings.retrieved, key=lambda result: savings.retrievals[result.hash])
+    lists = {"Largest results": savings.largest, "Most retrieved results": retrieved}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("headroom.reports", ""),
         autoescape=True,
@@ -56,16 +43,17 @@ def render(
         lstrip_blocks=True,
     )
     return environment.get_template("page.html").render(
+        report=report,
         savings=savings,
-        period=period,
         verdict=verdict(savings),
-        chart=chart_of(savings),
-        leading=leading,
-        remarks=remarks,
-        lists={title: list(_examples(savings, listed, find)) for title, listed in lists.items()},
+        tone=_tone(savings),
+        advice=advice(savings),
+        lists={title: [_example(report, result) for result in results] for title, results in lists.items()},
+        legend=LEGEND,
         tables=tables,
         words=words,
         fold=_FOLD_LINES,
+        rows=_ROWS,
     )
 
 
@@ -77,12 +65,15 @@ def write(path: Path, page: str) -> None:
         file.write(page.encode())
 
 
-def _examples(
-    savings: Savings, results: Sequence[Shortened], find: Callable[[Shortened], Comparison | None]
-) -> Iterator[Example]:
-    for result in results:
-        found = find(result)
-        whole = found or Comparison(result.tool, result.interceptor, result.hash, result.before, result.after)
-        original, sent = (text and text[:_CHARS] for text in (whole.original, whole.sent))
-        shown = replace(whole, original=original, sent=sent)
-        yield Example(shown, shown.runs(), savings.retrievals[result.hash], is_cut=shown != whole)
+def _tone(savings: Savings) -> str:
+    """The headline has a colour only where its figure stands for the whole bill."""
+    total = savings.total
+    net = dollars(total.net) if total.priced else tokens(total.net)
+    if not net or (total.priced and not savings.mostly_priced):
+        return ""
+    return "gain" if net > 0 else "loss"
+
+
+def _example(report: Report, result: Shortened) -> Example:
+    texts = report.find(result) or Comparison(result.tool, result.interceptor, result.hash, result.before, result.after)
+    return Example(result, texts.runs(_CHARS), report.savings.retrievals[result.hash], texts.is_longer_than(_CHARS))

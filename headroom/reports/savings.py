@@ -1,146 +1,134 @@
-"""Adds up journal records."""
+"""The figures of a report, added up from journal records."""
 
-import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from datetime import date, timedelta
 
-from headroom.cache.journal import Cut, Record, Shortened
+from headroom.cache.journal import Record, Shortened
+from headroom.ccr.balance import dollars, tokens
 from headroom.printable import one_line
-from headroom.providers import prices
-from headroom.reports import words
-from headroom.reports.balance import COSTS, Balance, balance
+from headroom.reports import days, words
+from headroom.reports.stakes import Stakes
+from headroom.reports.tally import UNKNOWN, Fold, Labels, Row, Tally, largest, tally
 
-UNKNOWN = "unknown"
-BY_REQUEST: dict[str, Callable[[Record], str]] = {
-    "day": lambda record: time.strftime("%Y-%m-%d", time.localtime(record.time)),
-    "client": lambda record: record.client,
-    "model": lambda record: record.model,
-}
-BY_RESULT: dict[str, Callable[[Cut | Shortened], str]] = {
-    "tool": lambda each: each.tool,
-    "interceptor": lambda each: each.interceptor,
-}
+BY_REQUEST = ("day", "client", "model", "conversation", "project")
+BY_RESULT = ("tool", "interceptor")
 
-
-@dataclass
-class Account:
-    """In dollars, or in tokens."""
-
-    billed: float = 0.0
-    removed: float = 0.0
-    costs: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
-
-    @property
-    def net(self) -> float:
-        return self.removed - sum(self.costs.values())
-
-    @property
-    def share(self) -> float | None:
-        """Of the bill that there would have been."""
-        return _ratio(self.net, self.billed + self.net)
-
-    def add(self, one: Balance, replayed: bool) -> None:
-        self.removed += sum(one.removed)
-        for name, cost in one.costs.items():
-            self.costs[name] += cost
-        # A replayed record holds the usage without Headroom.
-        self.billed += one.billed - (one.net if replayed else 0)
-
-
-@dataclass
-class Row:
-    """A set of requests, or of results. A set of results has no costs."""
-
-    requests: int = 0
-    results: int = 0  # that were shortened
-    retrieved: int = 0  # how many of those
-    tokens: Account = field(default_factory=Account)
-    dollars: Account | None = None  # None while nothing in it has a price
+_SWITCH = "HEADROOM_SUBSCRIPTIONS=1"
+_MOSTLY = 0.9
 
 
 class Savings:
+    """`replayed` says that the records are of what would have been sent."""
+
     def __init__(self, records: Iterable[Record] = (), replayed: bool = False) -> None:
         self.replayed = replayed
         self.total = Row()
-        self._rows: dict[str, dict[str, Row]] = {by: defaultdict(Row) for by in (*BY_REQUEST, *BY_RESULT)}
-        self.results: dict[str, Shortened] = {}  # by key
-        self.retrievals: Counter[str] = Counter()  # by hash
-        self.left_alone: Counter[str] = Counter()  # by reason
-        self.saved_nothing: Counter[str] = Counter()
-        self.failures: Counter[str] = Counter()  # by interceptor
-        self.unpriced: Counter[str] = Counter()  # requests, by model
-        self.unmetered = 0  # replies that reported no usage
-        self.hidden_rounds = 0
-        self.timeline: list[tuple[float, float, float]] = []  # each request's time, net tokens and net dollars
-        self._unretrieved: dict[str, list[Row]] = {}  # by hash: the rows that count the result
-        self._cache_read = self._prompt = 0
-        for record in records:
-            self.add(record)
+        self.stakes: defaultdict[str, Stakes] = defaultdict(Stakes)  # by client
+        self.last_seen: dict[str, float] = {}  # by client
+        self.started: dict[str, Labels] = {}  # by conversation
+        self.folds: list[Fold] = []  # the newest first
+        self.largest: list[Shortened] = []
+        self.retrieved: list[Shortened] = []
+        self._rows: defaultdict[str, defaultdict[str, Row]] = defaultdict(lambda: defaultdict(Row))
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._sought: dict[str, Labels] = {}  # retrievals of results that have not come up yet, by hash
+
+        self.retrievals = self._counts["retrievals"]  # by hash
+        self.left_alone = self._counts["left_alone"]  # by reason
+        self.saved_nothing = self._counts["saved_nothing"]
+        self.failures = self._counts["failures"]  # by interceptor
+        self.unpriced = self._counts["unpriced"]  # requests, by model
+        # "hidden_rounds", "refreshes", "returns" (to a cache that they kept), "unmetered" (replies with no usage),
+        # and "undivided" (requests recorded without their parts).
+        self.counts = self._counts["totals"]
+        self.add(tally(records))
+
+    def add(self, earlier: Tally) -> None:
+        """Later days come first, so that a retrieval is known by the time that its result comes up."""
+        for by, rows in earlier.rows.items():
+            for name, row in rows.items():
+                self._rows[by][name].add(row)
+        for row in earlier.rows.get("client", {}).values():
+            self.total.add(row)
+        for what, counts in earlier.counts.items():
+            self._counts[what].update(counts)
+        for client, stakes in earlier.stakes.items():
+            self.stakes[client].merge(stakes)
+        self.last_seen = earlier.last_seen | self.last_seen
+        self.started |= earlier.started
+        self.folds += sorted(earlier.folds, key=lambda fold: -fold.time)
+        self.largest = largest([*self.largest, *earlier.largest])
+        self._sought |= earlier.retrievers
+        if self._sought:
+            for result in earlier.results:
+                if result.hash in self._sought:
+                    self._count_retrieved(result, self._sought.pop(result.hash))
+
+    def _count_retrieved(self, result: Shortened, labels: Labels) -> None:
+        self.retrieved.append(result)
+        self.total.retrieved += 1
+        for by, name in {**labels._asdict(), "tool": result.tool, "interceptor": result.interceptor}.items():
+            self._rows[by][name or UNKNOWN].retrieved += 1
 
     @property
     def cache_hit_rate(self) -> float | None:
-        return _ratio(self._cache_read, self._prompt)
+        return ratio(self.counts["cache_read"], self.counts["prompt"])
 
     @property
     def retrieval_rate(self) -> float | None:
-        return _ratio(self.total.retrieved, self.total.results)
+        return ratio(self.total.retrieved, self.total.results)
+
+    @property
+    def answered(self) -> int:
+        return self.total.priced + self.unpriced.total() + self.counts["unmetered"]
+
+    @property
+    def mostly_priced(self) -> bool:
+        """Whether the money can stand for all of the traffic."""
+        enough_tokens = self.counts["unpriced_tokens"] <= (1 - _MOSTLY) * self.counts["prompt"]
+        return enough_tokens and self.total.priced >= _MOSTLY * self.answered
+
+    @property
+    def did_nothing(self) -> bool:
+        return not self.total.results and not self.total.net
+
+    @property
+    def barred(self) -> int:
+        """Requests that were left alone for their subscription login."""
+        return sum(count for reason, count in self.left_alone.items() if _SWITCH in reason)
 
     def by(self, what: str) -> dict[str, Row]:
-        """Days in their order, and anything else with the largest saving first."""
-        rows = sorted(self._rows[what].items())
-        if what != "day":
-            rows.sort(key=lambda item: (-(item[1].dollars or Account()).net, -item[1].tokens.net))
+        """Periods in their order, conversations and projects with the largest bill first, and the rest by saving."""
+        if what in ("day", "week"):
+            periods: defaultdict[str, Row] = defaultdict(Row)
+            for hour, row in self.by("hour").items():
+                day = date.fromisoformat(hour.split()[0])
+                periods[str(day if what == "day" else day - timedelta(day.weekday()))].add(row)
+            return dict(periods)
+        rows = sorted(self._rows[what].items(), key=lambda item: item[0])
+        if what != "hour":
+            sizes = {name: row.billed if what in ("conversation", "project") else row.net for name, row in rows}
+            rows.sort(key=lambda item: (-dollars(sizes[item[0]]), -tokens(sizes[item[0]])))
         return dict(rows)
 
-    def add(self, record: Record) -> None:
-        rows = [self.total, *(self._rows[by][name(record) or UNKNOWN] for by, name in BY_REQUEST.items())]
-        for row in rows:
-            row.requests += 1
-        if record.reason:
-            (self.left_alone if record.left_alone else self.saved_nothing)[record.reason] += 1
-        self.failures.update(record.failures)
-        self._count_results(record, rows)
-        if any(usage.prompt for usage in record.rounds):
-            self._settle(record, rows)
-        elif record.status == 200 and not record.left_alone:
-            self.unmetered += 1
 
-    def _rows_of(self, each: Cut | Shortened) -> list[Row]:
-        return [self._rows[by][name(each) or UNKNOWN] for by, name in BY_RESULT.items()]
+def of_journal(since: float = 0.0) -> Savings:
+    """Raises StoreError."""
+    savings = Savings()
+    for day in days.tallies(since):
+        savings.add(day)
+    return savings
 
-    def _count_results(self, record: Record, rows: list[Row]) -> None:
-        for result in record.shortened:
-            if result.key not in self.results:
-                self.results[result.key] = result
-                self._unretrieved[result.hash] = counting = [*rows, *self._rows_of(result)]
-                for row in counting:
-                    row.results += 1
-        for hash_ in record.retrieved:
-            self.retrievals[hash_] += 1
-            for row in self._unretrieved.pop(hash_, ()):
-                row.retrieved += 1
 
-    def _settle(self, record: Record, rows: list[Row]) -> None:
-        self.hidden_rounds += len(record.rounds) - 1
-        self._cache_read += sum(usage.cache_read for usage in record.rounds)
-        self._prompt += sum(usage.prompt for usage in record.rounds)
-        tokens = balance(record, [prices.TOKENS] * len(record.rounds))
-        dollars = balance(record, rates) if (rates := prices.dollars(record)) else None
-        if dollars is None:
-            self.unpriced[record.model or UNKNOWN] += 1
-        for row in rows:
-            row.tokens.add(tokens, self.replayed)
-            if dollars:
-                row.dollars = row.dollars or Account()
-                row.dollars.add(dollars, self.replayed)
-        for index, cut in enumerate(record.cuts):
-            for row in self._rows_of(cut):
-                row.tokens.removed += tokens.removed[index]
-                if dollars:
-                    row.dollars = row.dollars or Account()
-                    row.dollars.removed += dollars.removed[index]
-        self.timeline.append((record.time, tokens.net, dollars.net if dollars else 0.0))
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole > 0 else None
+
+
+def share(row: Row) -> float | None:
+    """The net saving, of the bill that there would have been. In tokens where nothing has a price."""
+    measure = dollars if row.priced else tokens
+    return ratio(measure(row.net), measure(row.billed + row.net)) if row.billed else None
 
 
 def summary(records: Iterable[Record]) -> str:
@@ -150,28 +138,37 @@ def summary(records: Iterable[Record]) -> str:
     if not total.requests:
         return "Headroom saw no requests to a model."
     requests = words.counted(total.requests, "request")
-    if not total.tokens.removed and not total.results:
-        reasons = savings.left_alone or savings.saved_nothing
-        why = f", since {reasons.most_common(1)[0][0]}" if reasons else ""
-        return one_line(f"Headroom shortened nothing in {requests}{why}.")
+    if not total.results and not any(map(total.lines.get, ("views", "folded_results", "refreshes_sent"))):
+        return one_line(f"Headroom shortened nothing in {requests}{_why_nothing(savings)}.")
     done = f"Headroom shortened {words.counted(total.results, 'result')} in {requests}"
-    if not total.tokens.billed:
+    if savings.folds:
+        done += f", folded {sum(each.fold.results for each in savings.folds):,} old ones"
+    if not total.billed:
         return f"{done}. The provider reported no usage, so the saving is unknown."
     return f"{done}, and {verdict(savings)}."
 
 
+def _why_nothing(savings: Savings) -> str:
+    reasons = savings.left_alone or savings.saved_nothing
+    return f", since {reasons.most_common(1)[0][0]}" if reasons else ""
+
+
 def verdict(savings: Savings) -> str:
-    """Such as "saved about $1.20 (12.0% of the bill)"."""
-    account = savings.total.dollars or savings.total.tokens
-    if not account.billed and not account.removed:
+    """What follows "Headroom", such as "saved about $1.20 (12.0% of the bill)"."""
+    total = savings.total
+    would = "would have " if savings.replayed else ""
+    if savings.did_nothing and savings.barred:
+        return f"is off for subscription logins: set {_SWITCH} if your vendor's terms allow it"
+    if savings.did_nothing and (total.billed or savings.left_alone):
+        return f"{would}changed nothing{_why_nothing(savings)}"
+    if not total.billed:
         return "has no usage figures to work out a saving from"
-    size = abs(account.net)
-    amount = words.money(size) if savings.total.dollars else f"{words.number(size)} tokens"
-    whole = "the bill" if savings.total.dollars else "all tokens"
-    share = f" ({words.percent(abs(account.share))} of {whole})" if account.share is not None else ""
-    would = "would have " * savings.replayed
-    return f"{would}saved about {amount}{share}" if account.net >= 0 else f"{would}cost about {amount} extra{share}"
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole > 0 else None
+    net = dollars(total.net) if total.priced else tokens(total.net)
+    size = words.money(abs(net)) if total.priced else f"{words.number(abs(net))} tokens"
+    amount = f"{would}saved about {size}" if net >= 0 else f"{would}cost about {size} extra"
+    percent = words.percent(abs(share(total) or 0))
+    if not total.priced:
+        return f"{amount} ({percent} of all tokens); no price is known for this traffic"
+    if savings.mostly_priced:
+        return f"{amount} ({percent} of the bill)"
+    return f"{amount} on {total.priced:,} of {savings.answered:,} requests; the others have no known price"

@@ -2,6 +2,7 @@ import os
 import re
 import socket
 import subprocess
+import time
 
 from headroom.cache import journal
 from headroom.launch import trust
@@ -20,7 +21,7 @@ def doctor(port, **variables):
 def test_a_sound_setup_passes_and_explains_recent_requests(tmp_path):
     (tmp_path / "codex").touch(mode=0o755)
     for _ in range(2):
-        journal.append(journal.Record(client="Codex", left_alone=True, reason="it uses a WebSocket"))
+        journal.append(journal.Record(time=time.time(), client="Codex", left_alone=True, reason="it uses a WebSocket"))
     code, checks = doctor(free_port(), PATH=str(tmp_path))
     assert code == 0 and all(text.startswith("ok") for text in checks.values()), checks
     assert "its original retrieved" in checks["End to end"]

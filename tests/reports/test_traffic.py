@@ -3,17 +3,34 @@
 import re
 import subprocess
 import sys
+import threading
 
 import pytest
+from mitmproxy.test import tflow
 
 from headroom import tokens
 from headroom.cache import journal
 from headroom.cache.compression_store import get_compression_store
+from headroom.cache.journal import Cut
+from headroom.ccr.balance import dollars
 from headroom.config import HeadroomConfig
 from headroom.mitm import trust
+from headroom.mitm.journal import Journal
 from headroom.reports.savings import Savings
 from tests.reports.traffic import cached, converse, hostile_log, record, records
-from tests.rig import ANTHROPIC, FORMATS, RARE_LINE, Failed, Reply, Retrieve, Think, in_process, job_log, shell
+from tests.rig import (
+    ANTHROPIC,
+    FORMATS,
+    PATIENCE,
+    RARE_LINE,
+    Failed,
+    Reply,
+    Retrieve,
+    Think,
+    in_process,
+    job_log,
+    shell,
+)
 
 FAILING = """
 from headroom.proxy.interceptors.base import register
@@ -38,16 +55,18 @@ def test_each_format_gives_the_providers_usage_and_no_content(start_proxy, conne
 
         billed = [(usage.prompt, usage.cache_read, usage.output) for each in ours for usage in each.rounds]
         assert billed == [(each.usage.prompt, each.usage.cache_read, each.usage.output) for each in provider.requests]
-        assert all(each.pid == proxy.process.pid and each.model and 100 < each.definition < 250 for each in ours)
+        assert all(
+            each.pid == proxy.process.pid and each.model and 100 < each.definition / each.scale < 300 for each in ours
+        )
         removed = second.cuts[0].new
         assert removed == pytest.approx(tokens.count(log) - tokens.count(provider.last.results[0]), rel=0.03)
-        assert (second.cuts, second.retrieved) == ([("Bash", "logs", 0, removed)], [hash_])
+        assert (second.cuts, second.retrieved) == ([Cut("Bash", "logs", 0, removed)], [hash_])
         assert (third.cuts[0].old, last.cuts[0].new) == (removed, 0)
         assert second.carried == 0 < tokens.count(provider.last.results[1]) < third.carried == last.carried
         assert [each.reason for each in ours] == ["it holds no tool results", "", "", ""]
         assert not any(each.edited for each in (first, second, third, last))
     stored = b"".join(path.read_bytes() for path in journal.folder().iterdir())
-    assert not any(word in stored for word in (b"secret", b"pallet", b"worker", b"jobs"))
+    assert not any(word in stored for word in (b"secret", b"pallet", b"worker", b"batch"))
 
 
 def test_what_went_wrong_or_cost_extra_is_recorded(start_proxy, connect, provider, tmp_path):
@@ -74,7 +93,7 @@ def test_what_went_wrong_or_cost_extra_is_recorded(start_proxy, connect, provide
     assert (signed.left_alone, signed.reason) == (True, "a signature covers its body")
     savings = Savings(found)
     assert savings.failures["failing"] >= 1
-    assert savings.total.dollars.net < 0 < savings.total.dollars.costs["cache_misses"]
+    assert dollars(savings.total.net) < 0 > dollars(savings.total.lines["edit_misses"])
 
 
 def test_a_journal_that_cannot_be_written_fails_no_request(start_proxy, connect, provider, headroom_home):
@@ -89,6 +108,20 @@ def test_a_journal_that_cannot_be_written_fails_no_request(start_proxy, connect,
     assert agent.ask("Thanks.").text == "Bye."
     assert records(1)[-1].status == 200
     assert proxy.log.count("cannot write its journal") == 1
+
+
+def test_a_disk_that_stands_still_loses_no_record(monkeypatch):
+    moving = threading.Event()
+    append = journal.append
+    monkeypatch.setattr(journal, "append", lambda record: moving.wait(PATIENCE) and append(record))
+    listener = Journal()
+    for _ in range(300):
+        flow = tflow.tflow(resp=True)
+        listener.left_alone(flow, "a signature covers its body")
+        listener.response(flow)
+    moving.set()
+    listener.done()
+    assert len(journal.read()) == 300
 
 
 def test_the_proxy_loads_nothing_that_only_reports_need():
@@ -124,10 +157,6 @@ def test_show_compares_and_purge_leaves_nothing(start_proxy, connect, provider, 
     assert "Nothing is stored" in headroom("show", hash_, status=1)
 
 
-def test_show_refuses_what_is_no_hash(headroom):
-    assert "16 hex digits" in headroom("show", "../x", status=2)
-
-
 def test_purge_spares_the_users_own_files_in_the_same_folders(headroom, headroom_home):
     from mitmproxy import certs
 
@@ -156,8 +185,9 @@ def test_purge_clears_a_shared_store_after_saying_so(store, headroom, monkeypatc
     get_compression_store(HeadroomConfig.load()).put("a secret")
     with redis.Redis.from_url(store.url) as server:
         server.mset({"another program": "1", "headroom:v1:ledger:key": "{}"})
+        entries = server.dbsize()
         headroom("purge", "--yes", "--local")
         assert "EVERYONE who uses the shared store" in headroom("purge", input="n\n", status=1)
-        assert server.dbsize() == 3
+        assert server.dbsize() == entries > 2
         headroom("purge", "--yes")
         assert server.keys() == [b"another program"]

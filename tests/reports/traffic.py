@@ -2,12 +2,27 @@
 
 import sys
 import time
+import uuid
 from pathlib import Path
 
 from headroom.cache import journal
-from tests.rig import RARE_LINE, Proxy, Retrieve, Think, eventually, free_port, job_log, shell
+from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
+from tests.rig import (
+    RARE_LINE,
+    Call,
+    Proxy,
+    Retrieve,
+    Think,
+    eventually,
+    free_port,
+    job_log,
+    pass_time,
+    shell,
+    source_file,
+)
 
 HOSTILE = '</pre><script>document.title="owned"</script><img src="http://127.0.0.1:9/x"> \x1b]0;owned\x07 [red]{{7*7}}'
+BARRED = f"it uses a Claude subscription login; {SUBSCRIPTIONS_SWITCH}"
 PASSWORD = "only-for-this-test"
 
 
@@ -51,3 +66,35 @@ class Mitmweb(Proxy):
     def open(self, tab):
         self.logged("web server listening")
         tab.goto(f"http://127.0.0.1:{self.web_port}/?token={PASSWORD}")
+
+
+class Day:
+    """An agent that reads source files, which no view shortens, and thinks before each."""
+
+    THOUGHT = 300  # tokens
+
+    def __init__(self, agent, provider, *proxies):
+        self.agent = agent
+        self.provider = provider
+        self.proxies = proxies
+
+    def work(self, reads):
+        thought = Think("x" * 4 * self.THOUGHT)
+        calls = ([thought, Call("Read", {"file_path": f"/shop/{uuid.uuid4().hex}.txt"})] for _ in range(reads))
+        self.provider.script(*calls, [thought, "Done."])
+        self.agent.start()
+        for _ in range(reads):
+            self.agent.answer(source_file(50))
+
+    def pause(self, seconds):
+        pass_time(seconds, self.provider, *self.proxies)
+
+
+def bill(provider):
+    """In dollars, at the prices of `record`."""
+    total = 0
+    for usage in (request.usage for request in provider.requests):
+        plain = usage.prompt - usage.cache_read - usage.cache_write
+        total += 4 * plain + 0.2 * usage.cache_read + 5 * usage.cache_write + 3 * usage.written_for_an_hour
+        total += 20 * usage.output
+    return total / 1e6
