@@ -8,6 +8,7 @@ from headroom.cache.tables import StoreError
 from headroom.ccr import retrieval
 from headroom.jsontext import Json
 
+# 3fa81c07d2e94b65, alone or in <<ccr:3fa81c07d2e94b65>>
 _HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
 _USAGE = 'Send {"hash": "<the 16 hex digits of a <<ccr:HASH>> marker>"}, optionally with "query" or "lines" as text.'
 
@@ -33,7 +34,9 @@ def hash_in(given: object) -> str | None:
 
 def answer(arguments: Mapping[str, object], find: Callable[[str], str | None]) -> Answer:
     """`find` gives the original for a hash. It may raise GoneError or StoreError."""
-    hash_, query, lines = hash_in(arguments.get("hash")), arguments.get("query") or "", arguments.get("lines") or ""
+    hash_ = hash_in(arguments.get("hash"))
+    query = arguments.get("query") or ""
+    lines = arguments.get("lines") or ""
     if isinstance(lines, list) and len(lines) <= 2:
         lines = "-".join(map(str, lines))
     if not hash_ or not isinstance(query, str | int) or not isinstance(lines, str | int):

@@ -8,6 +8,7 @@ from headroom.providers.base import Part
 from headroom.text.clients import only_reads
 from headroom.transforms.compression_summary import MARK, OWN_MARK, SHORT_FOLDERS
 
+# …/cart.py, …2/test_cart.py
 _SHORT_PATH = re.compile(rf"({'|'.join(SHORT_FOLDERS)})[\w.@+~-]{{0,120}}")
 
 
@@ -18,7 +19,9 @@ class Guard:
     """
 
     def __init__(self, ours: list[str], theirs: Sequence[str], unseen_history: bool = False) -> None:
-        self._ours, self._theirs, self._unseen_history = ours, theirs, unseen_history
+        self._ours = ours
+        self._theirs = theirs
+        self._unseen_history = unseen_history
 
     def answered(self, text: str) -> None:
         """Take in the answer to a retrieval, of which only the marks are ours."""

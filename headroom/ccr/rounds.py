@@ -9,7 +9,7 @@ from headroom.ccr import answers
 from headroom.ccr.answers import Answer
 from headroom.ccr.guard import Guard, refusal
 from headroom.jsontext import Json
-from headroom.providers.base import Part, Wire
+from headroom.providers.base import Part, Wire, among
 from headroom.providers.splice import Round
 
 MAX_ROUNDS = 5
@@ -83,20 +83,23 @@ class Rounds:
         self.past.append(current)
         if not current.finished or current.failed:
             return Next.CLOSE
-        calls = [part for part in current.parts if part.kind == "call"]
-        replay = bool(calls) and len(current.hidden) == len(calls) and not current.cut
+        superseded = self.wire.superseded(current.parts)
+        parts = [part for part in current.parts if not among(part, superseded)]
+        calls = [part for part in parts if part.kind == "call"]
+        ours = {position: call for position, call in enumerate(calls) if among(call, current.hidden)}
+        replay = bool(calls) and len(ours) == len(calls) and not current.cut
         if replay and len(self.hidden) > MAX_ROUNDS:
             return Next.GIVE_UP
-        ours = {position: call for position, call in enumerate(calls) if any(call is each for each in current.hidden)}
         answered = {n: self._answer(call) for n, call in ours.items()}
         self.answers += answered.values()
         results = {n: self.wire.result(ours[n], each.text, each.is_error, each.media) for n, each in answered.items()}
-        turn = Turn(self.wire.turn(current.parts, self.request), results, answered)
+        turn = Turn(self.wire.turn(parts, self.request), results, answered)
         if not replay:  # any results wait for the client's next request
             self.final = turn
             return Next.CLOSE
         self.hidden.append(turn)
         self.wire.extend(self.request, turn.answered(self.wire))
+        self.wire.follow(self.request, current)
         self.splice.next_round()
         return Next.REPLAY
 

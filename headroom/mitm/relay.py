@@ -23,8 +23,8 @@ from mitmproxy import connection, http
 from headroom import jsontext
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.rounds import GAVE_UP, Next
-from headroom.jsontext import Json
 from headroom.mitm import bodies, splice, workers
+from headroom.mitm.restate import Restater
 from headroom.providers import sse
 from headroom.providers.fields import UNREADABLE, objects
 
@@ -54,6 +54,7 @@ class Relay:
         self.rounds = conversation.start_rounds()
         self.replays: list[http.HTTPFlow] = []
         self.client = client
+        self._restater = Restater(conversation)
         self._second_try: asyncio.Task[None] | None = None
         self._replay_began = asyncio.Event()
         self._parser = sse.Parser()
@@ -67,12 +68,15 @@ class Relay:
     def begin(self, flow: http.HTTPFlow) -> None:
         response = flow.response
         assert response
+        self._restater.headers(response)
         filtered = response.status_code == 200 and self._is_events(response) and not _is_encoded(response)
         if flow is not self.flow:
             if self._second_try and len(self.replays) == 1:
                 self._live = filtered and self.conversation.spliced
             response.stream = self._from_replay if filtered and self._live else False
             self._replay_began.set()
+        elif self._restater.reads_error(response):
+            response.stream = False
         elif not self.conversation.spliced or response.status_code != 200:
             response.stream = self._copy
         elif filtered:
@@ -147,7 +151,7 @@ class Relay:
                 logger.warning("Headroom met an event of an unknown shape (%s)", type(error).__name__)
                 if not (self.rounds.tool_name and self.rounds.tool_name.encode() in event.raw):
                     out.append(event.raw)
-        return self._for_client(b"".join(out))
+        return self._restater.events(b"".join(out))
 
     async def finish(self) -> None:
         """The first round has ended. Returns when the client has its whole reply."""
@@ -166,6 +170,7 @@ class Relay:
         if response.stream and not self._live:
             response.data.content = b"".join(self._received)
         if response.status_code != 200:
+            self._restater.error(response)
             return
         if self.conversation.spliced:
             await self._run_rounds(response)
@@ -196,12 +201,11 @@ class Relay:
         while True:
             self._end_round()
             last = self.rounds.splice.round
+            broke_off = not (last.finished or last.failed)
             match await workers.run(self.conversation.settle, self.rounds):
                 case Next.GIVE_UP:
                     return self._error(400, GAVE_UP)  # a status that clients do not retry
-                case Next.CLOSE if not (last.finished or last.failed) and (
-                    self.replays or self._second_try or last.hidden
-                ):
+                case Next.CLOSE if broke_off and (self.replays or self._second_try or last.hidden):
                     return self._error(502, "The provider's reply broke off.")
                 case Next.CLOSE:
                     return None
@@ -213,7 +217,8 @@ class Relay:
             return self._error(499, "The client hung up.")
         copy = await workers.run(self._next_flow)
         self.replays.append(copy)
-        self._parser, self._received = sse.Parser(), []
+        self._parser = sse.Parser()
+        self._received = []
         await splice.replay(copy, lambda: self.client.is_open)
         response = copy.response
         if response and response.stream:
@@ -222,8 +227,11 @@ class Relay:
         if response is None or copy.error:
             return self._unreachable(copy)
         if response.status_code != 200:
+            self._restater.error(response)
             return response
-        return None if self._take_buffered(response) else self._error(502, "The provider's reply cannot be read.")
+        if not self._take_buffered(response):
+            return self._error(502, "The provider's reply cannot be read.")
+        return None
 
     def _flow_like_first(self) -> http.HTTPFlow:
         copy = http.HTTPFlow(self.flow.client_conn.copy(), connection.Server(address=self.flow.server_conn.address))
@@ -254,7 +262,8 @@ class Relay:
             elif isinstance(reply := jsontext.loads(body), list) and self.conversation.wire.streams_as_array:
                 self._emit(self._spliced(sse.Event(sse.data(chunk)) for chunk in objects(reply)))
             else:
-                self._first_reply = self._first_reply if self.replays else reply
+                if not self.replays:
+                    self._first_reply = reply
                 self.rounds.splice.feed_whole(reply)
         except UNREADABLE as error:
             logger.warning("Headroom passes on a reply that it cannot read (%s)", type(error).__name__)
@@ -286,30 +295,13 @@ class Relay:
         elif self._sent or any(joined.close()):
             events = sse.Parser().feed(b"".join([*self._sent, self._closing()]))
             first.content = jsontext.encode([event.json for event in events])
-        elif (whole := joined.whole()) != self._first_reply or self.replays or self.conversation.unreported:
-            whole = jsontext.copy(whole)
-            self._overstate(whole)
-            first.content = jsontext.encode(whole)
+        else:
+            whole = self._restater.payload(joined.whole())
+            if whole != self._first_reply or self.replays:
+                first.content = jsontext.encode(whole)
 
     def _closing(self) -> bytes:
-        return self._for_client(b"".join(self.rounds.splice.close()))
-
-    def _overstate(self, payload: Json) -> None:
-        if self.conversation.unreported:
-            self.conversation.wire.overstate(payload, self.conversation.unreported)
-
-    def _for_client(self, data: bytes) -> bytes:
-        """Whole events, with the size of the client's own history in their usage once it needs to know that."""
-        if not self.conversation.unreported or b'"usage' not in data:
-            return data
-        return b"".join(map(self._overstated, sse.Parser().feed(data)))
-
-    def _overstated(self, event: sse.Event) -> bytes:
-        payload = jsontext.copy(event.json)
-        self._overstate(payload)
-        if payload == event.json:
-            return event.raw
-        return sse.named(payload) if b"event:" in event.raw.partition(b"data:")[0] else sse.data(payload)
+        return self._restater.events(b"".join(self.rounds.splice.close()))
 
     def _replace_response(self, response: http.Response) -> None:
         assert self.flow.response

@@ -262,18 +262,17 @@ class Anthropic(Wire):
         else:
             add_to_counts(usage, ["cache_read_input_tokens"], tokens)
 
-    def translate_paths(self, payload: Json, paths: Paths) -> bool:
-        holder = payload["message"] if payload.get("type") == "message_start" else payload
+    def translate_paths(self, payload: Json, paths: Paths) -> None:
+        holder = payload["message"] if isinstance(payload.get("message"), dict) else payload
         entries = objects(holder.get("input_transformations"))
         if not entries:
-            return False
+            return
         holder["input_transformations"] = []
         for entry in entries:
             if not isinstance(entry.get("path"), str):
                 holder["input_transformations"].append(entry)
             elif path := paths.exact(entry["path"]):
                 holder["input_transformations"].append({**entry, "path": path})
-        return True
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         if not items or items[0].get("role") != "user":

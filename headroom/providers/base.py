@@ -232,9 +232,9 @@ class Wire(Protocol):
     def overstate(self, payload: Json, tokens: int) -> None:
         """Add cached tokens to the prompt size that a reply, or one of its events, reports."""
 
-    def translate_paths(self, payload: Json, paths: "Paths") -> bool:
-        """Make a reply, or one of its events, name places in the client's history. Returns whether it names any."""
-        return False
+    def translate_paths(self, payload: Json, paths: "Paths") -> None:
+        """Make each "path" in a reply, or in one of its events, name a place in the client's history."""
+        return
 
     def add_results(self, items: list[Json], results: Mapping[int, Json]) -> None:
         """Merge results, by the position of their calls, into the items that follow a turn."""

@@ -265,10 +265,12 @@ class _Splice(Splice):
         if item is None and "item_id" not in payload:
             return None
         names = [name for name in (payload.get("item_id"), field_of(item, "id"), field_of(item, "call_id")) if name]
-        if payload.get("type") == "response.output_item.added":
+        known = [self._indices[name] for name in names if name in self._indices]
+        if payload.get("type") == "response.output_item.added" or (item and names and not known):
             self._newest += 1
             self._indices |= dict.fromkeys(names, self._newest)
-        return next((self._indices[name] for name in names if name in self._indices), self._newest)
+            return self._newest
+        return known[0] if known else self._newest
 
     def _numbered(self, events: Iterable[tuple[int, sse.Event]]) -> list[bytes]:
         out = []
