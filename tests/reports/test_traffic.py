@@ -147,7 +147,7 @@ def test_show_compares_and_purge_leaves_nothing(start_proxy, connect, provider, 
     trust.create_authority()
     trust.upstream_bundle({})
     for name in ("logs/proxy-20260304-101500-77.log", "ports/8787", "store-v1/ledger.damaged-17/cache.db"):
-        (headroom_home / name).parent.mkdir()
+        (headroom_home / name).parent.mkdir(exist_ok=True)
         (headroom_home / name).touch()
     assert "Conversations in progress" in headroom("purge", input="n\n", status=1)
     assert RARE_LINE in headroom("show", hash_)
