@@ -62,7 +62,6 @@ class Meter:
     def __init__(self) -> None:
         self._totals: LRUCache[str, _Totals] = LRUCache(_REMEMBERED)  # by a request's token
         self._scales: LRUCache[str, float] = LRUCache(_REMEMBERED)  # by model
-        self._projects: LRUCache[str, str] = LRUCache(_REMEMBERED)  # by session
 
     def fill(self, record: Record, conversation: Conversation, sent: int | None = None) -> None:
         """Complete a record that has its time, caller and rounds.
@@ -78,7 +77,7 @@ class Meter:
         grew = before is not None and usage.prompt >= before.usage.prompt and not conversation.new_fold
         unchanged = before if grew and conversation.cold not in ("model", "prefix") else None
 
-        self._name(record, conversation, before, newest)
+        _name(record, conversation, before, newest)
         self._learn_scale(totals, conversation, unchanged, newest)
         _count_views(totals, conversation, unchanged, newest)
         _count_additions(totals, conversation, unchanged, newest)
@@ -98,28 +97,6 @@ class Meter:
         names = ("pid", "client", "host", "model", "session", "conversation", "kind", "project", "lifetime")
         same = {name: getattr(totals.record, name) for name in names}
         return Record(time=time, status=200, refresh=True, rounds=[usage], **same)
-
-    def _name(self, record: Record, conversation: Conversation, before: _Totals | None, newest: list[Json]) -> None:
-        wire = conversation.wire
-        record.login = bool(conversation.caller.login)
-        if not record.session:
-            record.conversation = conversation.id[:_ID_CHARS]
-        elif not record.kind and not conversation.traits.has_tools:  # an agent's own turns always have tools
-            record.kind = "auxiliary"
-        if not record.project:
-            record.project = before.record.project if before else contents.project_of(wire, conversation.request)
-        if record.session:
-            record.project = self._projects.get(record.session) or record.project
-            self._projects[record.session] = record.project
-        if conversation.traits.has_tools:
-            record.toolset = conversation.prefix["tools"][:_ID_CHARS]
-            # Each day's file can be read by itself.
-            known = before and before.record.toolset == record.toolset and _same_day(before.record, record)
-            if not known:
-                record.tools = contents.tool_sizes(wire, conversation.request)
-        turns = newest if before else wire.items(conversation.request)
-        parts = (part for step in read_steps(wire, turns) for part in step.parts)
-        record.called = sorted({contents.server_or_tool(part.name) for part in parts if part.kind == "call"})
 
     def _learn_scale(
         self, totals: _Totals, conversation: Conversation, unchanged: _Totals | None, newest: list[Json]
@@ -161,6 +138,24 @@ def new_results(conversation: Conversation, newest: Sequence[Json]) -> list[Show
     count = sum(len(step.outputs) for step in read_steps(conversation.wire, answers))
     count -= len(_restored_in(answers, conversation.restored))
     return conversation.shown[-count:] if count > 0 else []
+
+
+def _name(record: Record, conversation: Conversation, before: _Totals | None, newest: list[Json]) -> None:
+    wire = conversation.wire
+    record.login = bool(conversation.caller.login)
+    if not record.session:
+        record.conversation = conversation.id[:_ID_CHARS]
+    if not record.project:
+        record.project = before.record.project if before else contents.project_of(wire, conversation.request)
+    if conversation.traits.has_tools:
+        record.toolset = conversation.prefix["tools"][:_ID_CHARS]
+        # Each day's file can be read by itself.
+        known = before and before.record.toolset == record.toolset and _same_day(before.record, record)
+        if not known:
+            record.tools = contents.tool_sizes(wire, conversation.request)
+    turns = newest if before else wire.items(conversation.request)
+    parts = (part for step in read_steps(wire, turns) for part in step.parts)
+    record.called = sorted({contents.server_or_tool(part.name) for part in parts if part.kind == "call"})
 
 
 def _kind(shown: Shown) -> Kind:

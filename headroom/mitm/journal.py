@@ -101,6 +101,9 @@ class Journal:
             record.host = flow.request.pretty_host
             record.session = callers.session_of(flow.request)[:_NAME_CHARS]
             record.kind = callers.kind_of(flow.request)[:_NAME_CHARS]
+            has_no_tools = draft.conversation and not draft.conversation.traits.has_tools
+            if has_no_tools and record.client in _CLIENTS.values():  # an agent's own turns always have tools
+                record.kind = record.kind or "auxiliary"
             record.status = flow.response.status_code if flow.response else 0
             self._measurer.submit(self._measure, draft)
 

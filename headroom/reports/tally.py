@@ -95,8 +95,10 @@ def tally(records: Iterable[Record]) -> Tally:
         conversation = record.session or record.conversation
         groups[record.time // _SLOT_S, record.client, record.model, record.project, conversation].append(record)
     hours: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
-    for (slot, *names), members in groups.items():
-        hours[_hour(slot), *names] += members
+    # A side request states no project, but its conversation does.
+    projects = {conversation: project for *_, project, conversation in groups if project and conversation}
+    for (slot, client, model, project, conversation), members in groups.items():
+        hours[_hour(slot), client, model, project or projects.get(conversation, ""), conversation] += members
     for key, members in hours.items():
         adder.add(Labels(*(name or UNKNOWN for name in key)), members)
     return adder.finish()

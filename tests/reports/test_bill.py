@@ -99,6 +99,20 @@ def test_a_shared_prefix_that_our_tool_forfeits(compare):
     assert report["usd"]["levers"]["forfeited_prefix"] == pytest.approx(-3 * shared * 7.8e-6, rel=0.01)
 
 
+def test_an_agents_request_for_a_title_is_a_side_request_of_its_project(start_proxy, connect, provider, headroom):
+    proxy = start_proxy()
+    like = ClaudeCode(kind="", own_prompt="Working directory: /home/ana/shop")
+    provider.script("A title", "Done.")
+    connect(
+        ANTHROPIC, via=proxy, tools=(), like=ClaudeCode(kind="", own_prompt="Name it.", session=like.session)
+    ).start()
+    connect(ANTHROPIC, via=proxy, like=like).start()
+    records(2)
+    [row] = headroom.json("savings", "--by", "project")["rows"]
+    title = provider.requests[0].usage
+    assert (row["name"], row["tokens"]["paid_for"]["side_requests"]) == ("/home/ana/shop", title.prompt + title.output)
+
+
 def test_each_miss_has_its_cause_also_where_headroom_is_off(start_proxy, connect, provider, headroom):
     proxy = start_proxy()
     provider.refuses.clear()
