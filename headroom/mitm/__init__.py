@@ -14,10 +14,12 @@ def addons() -> list[object]:
     from headroom.mitm.presence import Presence
     from headroom.mitm.reload import Reload
     from headroom.mitm.view import View
+    from headroom.mitm.warm import KeepWarm
 
     base_url = BaseUrl()
     journal = Journal()
+    keep_warm = KeepWarm(journal)
     interception = Interception(base_url)
     in_front = (Admission(), base_url, interception)
-    headroom = Headroom(interception.is_llm, in_front, [Log(), Marks(), journal])
-    return [*in_front, headroom, Logins(), View(), Presence(), Reload(headroom.reload), journal]
+    headroom = Headroom(interception.is_llm, [*in_front, keep_warm], [Log(), Marks(), journal, keep_warm])
+    return [*in_front, headroom, keep_warm, Logins(), View(), Presence(), Reload(headroom.reload), journal]

@@ -16,19 +16,21 @@ _UNMARKED_LIFETIME = 1800
 class Cache:
     def __init__(self):
         self._entries = {}  # a prefix's digest: when it was last used, and how long it lasts from then
+        self.counts_deferred_tools = False  # True is a provider whose prefix a deferred tool does change
 
     def clear(self):
         self._entries.clear()
 
     def charge(self, wire, request, now):
         """Read and write the cache for a request, and return its usage, less the output."""
-        digests = _digests(request)
+        counted_tools = request.deferred if self.counts_deferred_tools else []
+        digests = _digests(request, counted_tools)
         sizes = [0, *itertools.accumulate(entry.tokens for entry in request.entries)]
         if wire is ANTHROPIC:
             marks = _marks(request)
             lifetimes = {index: _LIFETIMES[mark.get("ttl", "5m")] for index, mark in marks.items()}
             searched = [index for mark in marks for index in range(max(mark - _LOOKBACK, 0), mark + 1)]
-            for index in _shared(request.entries, marks):
+            for index in [] if counted_tools else _shared(request.entries, marks):
                 self._entries[digests[index]] = now, lifetimes[index]
         else:
             lifetimes = dict.fromkeys(range(len(digests)), _UNMARKED_LIFETIME)
@@ -66,12 +68,12 @@ def _shared(entries, marks):
             yield index
 
 
-def _digests(request):
+def _digests(request, counted_tools):
     """One for each prefix. Each model has a cache of its own, and some parameters count as part of the messages."""
     body = request.body
     parameters = [body.get("thinking"), body.get("tool_choice"), body.get("output_config", {}).get("effort")]
     salt = json.dumps(parameters, sort_keys=True).encode()
-    digest = str(body.get("model")).encode()
+    digest = str([body.get("model"), *counted_tools]).encode()
     digests = []
     for entry in request.entries:
         in_messages = entry.kind not in ("tool", "system")

@@ -24,6 +24,8 @@ except ImportError:  # before Python 3.14, where mitmproxy brings the backport
     from backports import zstd
 
 _DECODERS = {"identity": lambda file: file, "gzip": gzip.open, "zstd": zstd.open}
+# {"tool_name": "WebFetch", "type": "tool_reference"}
+_FOUND_TOOL = re.compile(r'"tool_name": "([^"]+)", "type": "tool_reference"')
 _MAX_BODY = 32 * 2**20
 _SIDE_PATHS = re.compile(r"(count_tokens|input_tokens|countTokens|/compact|count-tokens:rawPredict)$")
 
@@ -49,12 +51,14 @@ class Request:
     @property
     def tools(self):
         """Those that the model can call."""
-        return [entry.name for entry in self.of("tool")]
+        loaded = [entry.name for entry in self.of("tool")]
+        searched = [name for text in self.results for name in _FOUND_TOOL.findall(text)] if self.deferred else []
+        return loaded + [name for name in self.deferred if name in searched and name not in loaded]
 
     @property
     def deferred(self):
         """The tools declared with `defer_loading`, whether or not the history has offered them since."""
-        return [tool["name"] for tool in self.body.get("tools", []) if tool.get("defer_loading")]
+        return [tool["name"] for tool in (self.body or {}).get("tools", []) if tool.get("defer_loading")]
 
     @property
     def is_refresh(self):
@@ -93,6 +97,7 @@ class Provider:
       being answered still have theirs. The others take any edit, and want all their reasoning back.
     - "deferred tool": Headroom's tool with `defer_loading`.
     - "late tool": a `tool_addition` that offers Headroom's tool.
+    - "hidden round": a history with a call to Headroom's tool.
     - "refresh": `max_tokens: 0`.
     """
 
@@ -190,6 +195,7 @@ class Provider:
         used = {
             "deferred tool": RETRIEVE in request.deferred,
             "late tool": RETRIEVE in request.deferred and RETRIEVE in request.tools,
+            "hidden round": any(entry.name == RETRIEVE for entry in request.of("call")),
             "refresh": request.is_refresh,
         }
         for name in self.refuses - {"edit"}:
