@@ -4,19 +4,24 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from headroom import tokens
 from headroom.cache.search import Findings, Fragment, find, line_range
-from headroom.text import envelopes, gutter
+from headroom.text import envelopes, gutter, wrappers
+from headroom.text.wrappers import Wrapper
 from headroom.transforms.compression_summary import note
 
 PAGE_TOKENS = 100_000
 QUERY_TOKENS = 800
 
 _PAGE_STEP = 2_000  # characters
+_GUTTER_REACH = 8  # lines, within which a gutter starts
+# The end of "120- page 2"
 _PAGE = re.compile(r"[\s,;]*page\s*(\d{1,6})$")
+# "120", "120-", "l120 to l160" or "lines 120..end"
 _RANGE = re.compile(r"(?:lines?|l)?\s*(\d{1,9})(\s*(?:[-‐-―−~:,]+|\.{2,3}|to)\s*(?:l?\s*(\d{1,9})|end|\$)?)?")
+_WAS_CUT = "The client had cut this output, so the answer may lie in a part that only running the tool again can show."
 _USAGE = 'Send lines as one range, such as "120-160", "120" or "120-", or leave it out to get everything.'
 
 
@@ -31,10 +36,12 @@ class _Lines:
     lines: list[str]
     numbers: Sequence[int]  # never falling; a line that a gutter skips has the number of the one before
     bare: list[str]  # without the gutter
+    wrappers: Sequence[Wrapper] = ()  # with their places in the whole output
+    start: int = 0  # the place of the first line there
 
     def between(self, first: int, last: int) -> "_Lines":
         part = slice(bisect.bisect_left(self.numbers, first), bisect.bisect_right(self.numbers, last))
-        return _Lines(self.lines[part], self.numbers[part], self.bare[part])
+        return _Lines(self.lines[part], self.numbers[part], self.bare[part], self.wrappers, part.start)
 
     @property
     def extent(self) -> str:
@@ -46,21 +53,34 @@ def answer(original: str, hash_: str, query: str = "", lines: str = "") -> str:
     wanted, page = _split_page(lines)
     query = query.strip()
     if not wanted and not query:
-        return _page(original, page, hash_, "")
-    whole = _numbered(_output(original))
+        if page == 1 and _fits_a_page(original):
+            return original
+        return _page(original, page, hash_, "", wrappers.find(original), 0)
+    whole = _output(original)
     part = whole.between(*_parse_range(wanted)) if wanted else whole
     if not part.lines:
         raise BadRequest(f"The original has {whole.extent}, and nothing at {wanted}. Send lines within that range.")
+    was_cut = envelopes.cut_by_client(original)
     if query:
-        return _matches(part, query, hash_, bool(wanted))
-    title = note(f"{part.extent} of {whole.numbers[-1]}")
-    return f"{title}\n{_page('\n'.join(part.lines), page, hash_, f'{part.numbers[0]}-{part.numbers[-1]} ')}"
+        return _matches(part, query, hash_, bool(wanted), was_cut)
+    title = note(f"{part.extent} of {whole.numbers[-1]}{'; the client had cut this output' if was_cut else ''}")
+    asked = f"{part.numbers[0]}-{part.numbers[-1]} "
+    return f"{title}\n{_page('\n'.join(part.lines), page, hash_, asked, part.wrappers, part.start)}"
 
 
-def _output(original: str) -> str:
-    """What the tool printed. Several wrapped outputs follow one another."""
-    bodies = [part.body for part in envelopes.unwrap_each(original)]
-    return "\n".join(body.removesuffix("\n") for body in bodies if body) + "\n"
+def _output(original: str) -> _Lines:
+    """What the tool printed. Several outputs follow one another."""
+    parts = envelopes.unwrap_each(original)
+    text = "\n".join(part.body.removesuffix("\n") for part in parts if part.body)
+    lines = text.split("\n")
+    # A warning in the envelope, or any wrapper around the JSON that holds the output, is around every line.
+    head = parts[0].head
+    around = [
+        replace(wrapper, first=-1, last=len(lines))
+        for wrapper in wrappers.find(f"{head}\n{parts[-1].tail}")
+        if wrapper.first <= head.count("\n") < wrapper.last and (wrapper.warns or parts[0].escaped)
+    ]
+    return replace(_numbered(lines), wrappers=[*around, *wrappers.find(text)])
 
 
 def _split_page(lines: str) -> tuple[str, int]:
@@ -80,33 +100,43 @@ def _parse_range(wanted: str) -> tuple[int, int]:
     return first, last
 
 
-def _numbered(body: str) -> _Lines:
-    lines = body.removesuffix("\n").split("\n")
-    runs = gutter.runs(lines) if gutter.runs(lines[:8]) else []
+def _numbered(lines: list[str]) -> _Lines:
+    runs = gutter.runs(lines) if any(line.lstrip()[:1].isdecimal() for line in lines[:_GUTTER_REACH]) else []
     rising = all(one.number + len(one.texts) <= other.number for one, other in itertools.pairwise(runs))
     mostly_numbered = 5 * sum(len(run.texts) for run in runs) >= 4 * len(lines)
     # Under a header with the same separator, the numbers are a table's first column.
     if not (mostly_numbered and rising) or (runs[0].start and runs[0].separator in lines[runs[0].start - 1]):
         return _Lines(lines, range(1, len(lines) + 1), lines)
-    numbers, bare = [runs[0].number] * len(lines), list(lines)
+    numbers = [runs[0].number] * len(lines)
+    bare = list(lines)
     for run in runs:
         numbers[run.start : run.end] = range(run.number, run.number + len(run.texts))
         bare[run.start : run.end] = run.texts
     return _Lines(lines, list(itertools.accumulate(numbers, max)), bare)
 
 
-def _page(text: str, number: int, hash_: str, lines: str) -> str:
-    if number == 1 and tokens.estimate(text) <= 2 * PAGE_TOKENS and tokens.count(text) <= PAGE_TOKENS:
-        return text
+def _fits_a_page(text: str) -> bool:
+    return tokens.estimate(text) <= 2 * PAGE_TOKENS and tokens.count(text) <= PAGE_TOKENS
+
+
+def _page(text: str, number: int, hash_: str, lines: str, around: Sequence[Wrapper], first_line: int) -> str:
+    """`first_line` is the place of the text among the lines that the wrappers count."""
+    if number == 1 and _fits_a_page(text):
+        return wrappers.enclosed(text, around, first_line, first_line + text.count("\n"))
     pages = list(itertools.islice(_pages(text), max(number, 1)))
     if len(pages) != number:
         raise BadRequest(f'There is no page {number}. Send lines="{lines}page {max(len(pages), 1)}" or an earlier one.')
     start, end = pages[-1]
+    first = first_line + text.count("\n", 0, start)
+    last = first + text.count("\n", start, end - 1)
+    starts_inside_line = start > 0 and text[start - 1] != "\n"
+    ends_inside_line = end < len(text) and text[end - 1] != "\n"
+    shown = wrappers.enclosed(text[start:end], around, first, last, partial=starts_inside_line or ends_inside_line)
     if end == len(text):
-        return f"{text[start:end]}\n{note(f'page {number} is the last')}"
-    where = "" if text[end - 1] == "\n" else " inside a line"
+        return f"{shown}\n{note(f'page {number} is the last')}"
+    where = " inside a line" if ends_inside_line else ""
     how = f"for the next, call headroom_retrieve with hash={hash_} and lines='{lines}page {number + 1}'"
-    return f"{text[start:end]}\n{note(f'page {number} ends here{where}, {len(text) - end} characters follow; {how}')}"
+    return f"{shown}\n{note(f'page {number} ends here{where}, {len(text) - end} characters follow; {how}')}"
 
 
 def _pages(text: str) -> Iterator[tuple[int, int]]:
@@ -117,19 +147,22 @@ def _pages(text: str) -> Iterator[tuple[int, int]]:
         cost = tokens.count(text[end:stop])
         if used and used + cost > PAGE_TOKENS - 100:
             yield start, end
-            start, used = end, 0
-        end, used = stop, used + cost
+            start = end
+            used = 0
+        end = stop
+        used += cost
     yield start, end
 
 
-def _matches(part: _Lines, query: str, hash_: str, ranged: bool) -> str:
+def _matches(part: _Lines, query: str, hash_: str, ranged: bool, was_cut: bool) -> str:
     found = find("\n".join(part.bare), query, QUERY_TOKENS)
     if found.absent and part.bare != part.lines and any(map(str.isdecimal, found.absent)):
         found = find("\n".join(part.lines), query, QUERY_TOKENS)  # what looked like a gutter may be data
     if not found.fragments:
         widen = " or leave out lines" if ranged else ""
+        state = _WAS_CUT if was_cut else "The original is intact."
         return (
-            f"No match for {query[:200]!r} in {part.extent}. The original is intact. Try other words{widen}, "
+            f"No match for {query[:200]!r} in {part.extent}. {state} Try other words{widen}, "
             f"ask for a range of lines, or send only hash={hash_} for all of it."
         )
     shown: list[str] = []
@@ -137,17 +170,24 @@ def _matches(part: _Lines, query: str, hash_: str, ranged: bool) -> str:
     pieces = [piece for fragment in found.fragments for piece in (fragment, *fragment.headings)]
     for fragment in sorted(pieces, key=lambda piece: (piece.offset, -len(piece.text))):
         if fragment.offset + len(fragment.text) > reached:  # a heading may be shared, or be a match itself
-            shown += [_label(fragment, part.numbers), fragment.text]
+            shown.append(_labelled(fragment, part))
             reached = fragment.offset + len(fragment.text)
-    return "\n".join([*shown, _summary(found, part)])
+    return "\n".join([*shown, _summary(found, part, was_cut)])
 
 
-def _label(fragment: Fragment, numbers: Sequence[int]) -> str:
-    extent = line_range(numbers[fragment.first_line - 1], numbers[fragment.last_line - 1])
-    return note(f"{'part of ' if fragment.partial else ''}{extent}{f', at {fragment.path}' if fragment.path else ''}")
+def _labelled(fragment: Fragment, part: _Lines) -> str:
+    """The label goes inside any wrapper too, since it can quote the text's own keys."""
+    label = line_range(part.numbers[fragment.first_line - 1], part.numbers[fragment.last_line - 1])
+    if fragment.partial:
+        label = f"part of {label}"
+    if fragment.path:
+        label += f", at {fragment.path}"
+    first = part.start + fragment.first_line - 1
+    last = part.start + fragment.last_line - 1
+    return wrappers.enclosed(f"{note(label)}\n{fragment.text}", part.wrappers, first, last, fragment.partial)
 
 
-def _summary(found: Findings, part: _Lines) -> str:
+def _summary(found: Findings, part: _Lines, was_cut: bool) -> str:
     facts = [f"searched {part.extent}"]
     if found.absent:
         facts.append(f"no match for {', '.join(found.absent)[:120]}")
@@ -155,5 +195,10 @@ def _summary(found: Findings, part: _Lines) -> str:
         facts.append(f"{found.more_as_good} more matched as well as these")
     if weaker := found.more - found.more_as_good:
         facts.append(f"{weaker} more matched in part")
-    facts.append("narrow the query or ask for lines" if found.more else "every match is shown")
+    if found.more:
+        facts.append("narrow the query or ask for lines")
+    elif not was_cut:
+        facts.append("every match is shown")
+    if was_cut:
+        facts.append("what the client had cut from this output could not be searched")
     return note("; ".join(facts))

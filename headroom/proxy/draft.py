@@ -1,12 +1,11 @@
 """A view in the making, and the decision that it becomes."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from headroom import tokens
 from headroom.keys import hash_of
-from headroom.proxy.chain import Rewrite
+from headroom.proxy.chain import Job, Rewrite
 from headroom.proxy.history import Decision
-from headroom.proxy.references import Reference
 from headroom.text.envelopes import Envelope
 from headroom.transforms.compression_summary import stored
 
@@ -15,52 +14,44 @@ _LEAST_SAVING = 8  # tokens, after the marker is paid for
 
 @dataclass
 class Draft:
-    parts: list[Envelope] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
-    disclosed: list[str] = field(default_factory=list)
+    """One output of a result. Most results have only one."""
+
+    envelope: Envelope
+    job: Job
+    rewrites: list[Rewrite]  # each made from the one before
     refers_to: list[str] = field(default_factory=list)
-    hops: int = 0
-    spans: list[int] = field(default_factory=list)
-    omits: bool = False
-    omits_timings: bool = False  # its references say so, which makes a notice needless
-    requested: bool = False  # by the user, who has added an interceptor or turned outlines on
 
-    def add(self, part: Envelope, rewrites: list[Rewrite]) -> None:
-        self.parts.append(replace(part, body=rewrites[-1].text) if rewrites else part)
-        for rewrite in rewrites:
-            self.names.append(rewrite.name)
-            self.disclosed += filter(None, [rewrite.disclosed])
-            self.omits |= rewrite.omits
-            self.requested |= bool(rewrite.disclosed) or not rewrite.built_in
+    @property
+    def text(self) -> str:
+        return self.rewrites[-1].text if self.rewrites else self.envelope.body
 
-    def refer(self, output: int, found: list[Reference]) -> None:
-        for reference in found:
-            self.refers_to += reference.keys
-            self.hops = max(self.hops, reference.hops)
-            self.spans += (output, reference.start, reference.end)
-            self.omits_timings |= reference.omits
+    def add(self, name: str, text: str) -> None:
+        """Take in a rewrite that hides nothing, and leaves every other line as it is."""
+        self.rewrites.append(Rewrite(name, text, omits=False, keeps_lines=True))
 
-    def decide(self, original: str, kind: str, with_marker: bool) -> Decision:
-        """The result goes whole unless the view saves enough."""
-        if not self.names:
-            return Decision()
-        hash_ = hash_of(original) if with_marker else None
-        first, *others = self.parts
-        rest = "".join(part.wrap(part.body) for part in others)
-        text = first.wrap(stored(first.body, original, self.omits, lambda _: hash_) if hash_ else first.body) + rest
-        before, after = tokens.before_and_after(original, text)
-        if before - after < _LEAST_SAVING:
-            return Decision()
-        return Decision(
-            text=text,
-            hash=hash_,
-            omits=self.omits or self.omits_timings,
-            refers_to=tuple(dict.fromkeys(self.refers_to)),
-            hops=self.hops,
-            spans=tuple(self.spans),
-            interceptors=tuple(dict.fromkeys(self.names)),
-            disclosed=tuple(self.disclosed),
-            kind=kind,
-            tokens_before=before,
-            tokens_after=after,
-        )
+
+def decide(drafts: list[Draft], original: str, kind: str, with_marker: bool) -> Decision:
+    """The result goes whole unless the view saves enough."""
+    rewrites = [rewrite for draft in drafts for rewrite in draft.rewrites]
+    if not rewrites:
+        return Decision()
+    omits = any(rewrite.omits for rewrite in rewrites)
+    bodies = [draft.text for draft in drafts]
+    hash_ = hash_of(original)
+    if with_marker:
+        bodies[0] = stored(bodies[0], original, omits, keep=lambda _: hash_)  # the pipeline's caller stores it
+    text = "".join(draft.envelope.wrap(body) for draft, body in zip(drafts, bodies, strict=True))
+    before, after = tokens.before_and_after(original, text)
+    if before - after < _LEAST_SAVING:
+        return Decision()
+    return Decision(
+        text=text,
+        hash=hash_ if with_marker else None,
+        omits=omits,
+        refers_to=tuple(dict.fromkeys(key for draft in drafts for key in draft.refers_to)),
+        interceptors=tuple(dict.fromkeys(rewrite.name for rewrite in rewrites)),
+        disclosed=tuple(rewrite.disclosed for rewrite in rewrites if rewrite.disclosed),
+        kind=kind,
+        tokens_before=before,
+        tokens_after=after,
+    )

@@ -21,9 +21,7 @@ class Decision:
     text: str | None = None  # None forwards the result whole
     hash: str | None = None  # names the original; None where the view has no marker
     omits: bool = False  # whether any content can be had only by retrieval
-    refers_to: tuple[str, ...] = ()  # keys of the calls and results that the view points at, also through others
-    hops: int = 0  # the most references that must be followed to reach one of its lines
-    spans: tuple[int, ...] = ()  # for each reference: its output, its first row, and the row after its last
+    refers_to: tuple[str, ...] = ()  # keys of the calls and results that the view points at
     interceptors: tuple[str, ...] = ()  # names of the rewrites that made the view
     disclosed: tuple[str, ...] = ()  # progressive disclosure keys that have fired, each with its interceptor's name
     kind: str = ""  # the kind of tool and output, as TOIN groups them
@@ -54,6 +52,7 @@ class History:
     can_retrieve: bool = True  # if not, a view must hide nothing, stand alone and carry no marker
     can_refer: bool = True  # false where the provider may clear earlier results
     size: int = 0  # about how many tokens the request has, all of which a hidden round reads again
+    index: object = None  # what `proxy.index` has worked out from the entries so far
     _calls: dict[int, tuple[Part, ToolCall]] = field(default_factory=dict)  # by the id() of the part, which it keeps
 
     def enter(self, step: Step) -> list[tuple[Output, ToolResult]]:

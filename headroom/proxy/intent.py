@@ -1,67 +1,75 @@
-"""Signs in the conversation that the model wants a result as it is."""
+"""Signs in the last few turns that the model wants a result as it is."""
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from headroom.proxy.history import History, Shown, ToolResult
-from headroom.proxy.references.sources import file_name
 from headroom.text import clients, envelopes
-from headroom.text.clients import Action, ToolCall
+from headroom.text.clients import ToolCall, file_name
 
 _RECENT = 30  # results
+_RERUN_REACH = 200  # results
+_OPENING = 200  # characters of an edit's result, which say how it went
+# Failed to edit, 0 occurrences found
 _EDIT_FAILURE = re.compile(r"(?i)(?<![\w/.-])(?:failed|error:|not found|could not|no match|no replacement|invalid)\b")
-# An edit that was never tried cannot have missed because of a view.
+# File has not been read yet. (An edit that was never tried cannot have missed because of a view.)
 _NOT_TRIED = re.compile(r"(?i)has not been read|must read (?:the )?file|apply_patch: (?:command )?not found")
-_SPEED = re.compile(
-    r"(?i)bench|\bperf|profil|hyperfine|latenc|duration|\btim(?:e|es|ing|ings)\b|slow|fast|speed|quick|optimi[sz]"
-)
 _SAMPLE_CHARS = 20_000
-_PIECES = re.compile(r"[^\n{]+")  # lines, or the records of JSON on one line
 _COMMENT_FIELDS = ("description", "yield_time_ms", "max_output_tokens", "timeout")
 
 
-def follows_failed_edit(call: ToolCall, action: Action, history: History) -> bool:
+def follows_failed_edit(call: ToolCall, history: History) -> bool:
     """Whether this is the first read of a file since an edit to it failed."""
-    files = set(map(file_name, action.reads))
-    for shown in _recent(call, history):
+    files = set(map(file_name, clients.describe(call).reads))
+    for shown in _before(call, history, _RECENT):
         if not files:
             break
         earlier = clients.describe(shown.result.call)
         if files.intersection(map(file_name, earlier.edits)) and _failed(shown):
             return True
-        if envelopes.unwrap(shown.result.text).body:  # a header in a block of its own tells nothing
-            files.difference_update(map(file_name, (*earlier.reads, *earlier.edits)))
+        touched = files.intersection(map(file_name, (*earlier.reads, *earlier.edits)))
+        if touched and not _is_header(shown):
+            files -= touched
     return False
 
 
-def asked_again(result: ToolResult, action: Action, history: History) -> Shown | None:
-    """The last result of the same call, if no edit since and no new output explains why the model asks again."""
-    call = result.call
+def run_before(call: ToolCall, history: History) -> Shown | None:
+    """The last result of the same call."""
+    action = clients.describe(call)
     if not call.name or (action.role == "shell" and not action.command):  # polling a command that still runs
         return None
-    asked = _question(call)
-    since: list[Shown] = []
-    for shown in _recent(call, history):
-        if shown.result.call.name == call.name and _question(shown.result.call) == asked:
-            edited = any(clients.describe(each.result.call).edits for each in since)
-            return shown if not edited and _alike(shown.result.text, result.text) else None
-        since.append(shown)
+    for shown in _before(call, history, _RERUN_REACH):
+        other = shown.result.call
+        is_like = other.name == call.name and clients.describe(other) == action
+        if is_like and _question(other) == _question(call) and not _is_header(shown):
+            return shown
     return None
 
 
-def cares_for_speed(action: Action, history: History) -> bool:
-    return bool(_SPEED.search(action.command, 0, 2_000) or _SPEED.search(history.request, 0, 2_000))
+def asks_again(result: ToolResult, earlier: Shown, history: History) -> bool:
+    """Whether the model repeats a recent call although it has edited nothing, and gets much the same output."""
+    since = list(takewhile(lambda shown: shown is not earlier, _before(result.call, history, _RECENT)))
+    if len(since) == _RECENT or any(clients.describe(shown.result.call).edits for shown in since):
+        return False
+    new = _pieces(result.text)
+    return 2 * len(new & _pieces(earlier.result.text)) >= len(new)
 
 
-def _recent(call: ToolCall, history: History) -> Iterator[Shown]:
-    earlier = (each for each in reversed(history.entries) if isinstance(each, Shown) and each.result.call is not call)
-    return islice(earlier, _RECENT)
+def _before(call: ToolCall, history: History, most: int) -> Iterator[Shown]:
+    """Newest first. Where results are folded, calls stand alone, so the walk has a bound of its own."""
+    entries = islice(reversed(history.entries), 3 * most)
+    return islice((each for each in entries if isinstance(each, Shown) and each.result.call is not call), most)
 
 
-def _alike(one: str, other: str) -> bool:
-    old, new = (set(_PIECES.findall(envelopes.unwrap(text).body[:_SAMPLE_CHARS])) for text in (one, other))
-    return 2 * len(old & new) >= len(new)
+def _is_header(shown: Shown) -> bool:
+    """Codex sends its status in a block of its own."""
+    return len(shown.result.text) < _OPENING and not envelopes.unwrap(shown.result.text).body
+
+
+def _pieces(text: str) -> set[str]:
+    """Lines, or the records of JSON on one line."""
+    return set(filter(None, envelopes.unwrap(text).body[:_SAMPLE_CHARS].replace("{", "\n").split("\n")))
 
 
 def _question(call: ToolCall) -> dict[str, object]:
@@ -70,8 +78,8 @@ def _question(call: ToolCall) -> dict[str, object]:
 
 def _failed(edit: Shown) -> bool:
     envelope = envelopes.unwrap(edit.result.text)
-    if envelope.body.startswith("Success"):  # a patch applied, whatever the commands after it did
+    opening = envelope.body[:_OPENING]
+    # "Success" says that a patch applied, whatever the commands after it did.
+    if opening.startswith("Success") or _NOT_TRIED.search(opening):
         return False
-    if _NOT_TRIED.search(envelope.body, 0, 200):
-        return False
-    return edit.result.is_error or envelope.failed or bool(_EDIT_FAILURE.search(envelope.body[:200]))
+    return edit.result.is_error or envelope.failed or bool(_EDIT_FAILURE.search(opening))

@@ -1,35 +1,70 @@
-"""Thins line numbers to one mark every 12 to 25 lines."""
+"""Thins line numbers to one mark every 12 to 25 lines, and reads such a view back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
-from headroom.proxy.rows import Rows
-from headroom.transforms.compression_summary import line_number
+from headroom.text import gutter
+from headroom.transforms.compression_summary import LINE_NUMBER, line_number
 
 NAME = "line-numbers"
 
-_NEAREST, _FARTHEST = 12, 25
+_NEAREST = 12
+_FARTHEST = 25
 _SHORTEST_RUN = 4
+
+
+@dataclass(slots=True)
+class Rows:
+    """A text's lines, each parted from its number."""
+
+    lines: list[str]  # as written
+    texts: list[str]  # without the number
+    numbers: list[int]  # 0 where a line has none
+
+
+def read(text: str, gutters: Collection[gutter.Gutter]) -> Rows:
+    lines = text.split("\n")
+    rows = Rows(lines, list(lines), [0] * len(lines))
+    for run in gutter.runs(lines, gutters):
+        if run.number and len(run.texts) >= _SHORTEST_RUN:
+            rows.texts[run.start : run.end] = run.texts
+            rows.numbers[run.start : run.end] = range(run.number, run.number + len(run.texts))
+    return rows
+
+
+def read_view(view: str) -> Rows:
+    """A thinned view as the model reads it: the number marks are gone, and each line under one has its number."""
+    lines: list[str] = []
+    numbers: list[int] = []
+    number = last = 0
+    for line in view.split("\n"):
+        if line.startswith("<<"):
+            if mark := LINE_NUMBER.fullmatch(line):
+                number = int(mark[1])
+                last = int(mark[2] or 0)
+                continue
+            if not last:  # any other mark ends the count
+                number = 0
+        lines.append(line)
+        numbers.append(number)
+        number = 0 if number in (0, last) else number + 1
+    return Rows(lines, lines, numbers)
 
 
 def thinned(rows: Rows, start: int, end: int) -> Iterator[str]:
     """The lines from `start` to `end`. The line at `end`, if there is one, will be a mark."""
     numbers = rows.numbers
     while start < end:
+        if not numbers[start]:
+            yield rows.lines[start]
+            start += 1
+            continue
         stop = start + 1
-        step = 1 if numbers[start] else 0
-        while stop < end and numbers[stop] == numbers[stop - 1] + step:
+        while stop < end and numbers[stop] == numbers[stop - 1] + 1:
             stop += 1
-        if step and _in_long_run(numbers, start):
-            is_last = stop == end or (stop == len(numbers) - 1 and not rows.lines[stop])
-            yield from _marked(rows, start, stop, is_last or _in_long_run(numbers, stop))
-        else:
-            yield from rows.lines[start:stop]
+        only_line_break_follows = stop == len(numbers) - 1 and not rows.lines[stop]
+        yield from _marked(rows, start, stop, ends_plainly=stop == end or only_line_break_follows or numbers[stop] > 0)
         start = stop
-
-
-def _in_long_run(numbers: list[int], index: int) -> bool:
-    near = range(max(0, index - _SHORTEST_RUN + 1), min(len(numbers), index + _SHORTEST_RUN))
-    return numbers[index] > 0 and sum(0 < numbers[i] == numbers[index] + i - index for i in near) >= _SHORTEST_RUN
 
 
 def _marked(rows: Rows, start: int, end: int, ends_plainly: bool) -> Iterator[str]:
@@ -37,8 +72,10 @@ def _marked(rows: Rows, start: int, end: int, ends_plainly: bool) -> Iterator[st
         stop = _next_mark(rows.texts, start, end)
         block = rows.texts[start:stop]
         # A range shows where numbered lines give way to other output, or that a line like a mark is the file's own.
-        ranged = (stop == end and not ends_plainly) or any(text.startswith("<<") for text in block)
-        yield line_number(rows.numbers[start], rows.numbers[stop - 1] if ranged else None)
+        if (stop == end and not ends_plainly) or any(text.startswith("<<") for text in block):
+            yield line_number(rows.numbers[start], rows.numbers[stop - 1])
+        else:
+            yield line_number(rows.numbers[start])
         yield from block
         start = stop
 

@@ -11,8 +11,6 @@ from headroom.keys import digest
 from headroom.text import gutter, shell, tools
 from headroom.text.tools import Role
 
-ESCAPED_PATCH = "*** Begin Patch\\n"  # as it starts in a string of a script
-
 _COMMAND_FIELDS = ("command", "cmd", "commands")
 _RANGE_FIELDS = ("offset", "limit", "view_range", "start_line", "end_line", "startLine", "line_range", "pages")
 _INSTRUCTION_FILES = ("SKILL.md", "AGENTS.md")  # which Codex, having no tool for them, reads like any other
@@ -21,6 +19,8 @@ _INSTRUCTION_FILES = ("SKILL.md", "AGENTS.md")  # which Codex, having no tool fo
 _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?""", re.DOTALL)
 # cmd: "make test"
 _SCRIPT_COMMAND = re.compile(rf"""\bcmd["']?\s*+:\s*+({_LITERAL.pattern})""", re.DOTALL)
+# tools.mcp__docs__read_page(
+_SCRIPT_TOOL = re.compile(r"\btools\.(mcp__\w{1,200})\(")
 # *** Update File: src/a.py
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update) File: ([^\n\\]+)")
 # https://raw.githubusercontent.com/o/r/main/a.py or https://host/o/r/raw/main/a.py
@@ -38,6 +38,7 @@ class Action:
     path: str = ""  # the file, where the result is one file's content and nothing else
     searched: str = ""  # the file, where the result is the hits in one file
     ranged: bool = False  # only a part of that file was asked for
+    first_line: int = 1  # where a read tool was asked to start
     reads: tuple[str, ...] = ()  # every file whose content the result shows
     files: tuple[str, ...] = ()  # those too that it may show, in part or changed; a name may be a glob or a variable
     edits: tuple[str, ...] = ()  # every file that the call is known to change
@@ -83,6 +84,22 @@ def describe_each(call: ToolCall, outputs: int) -> list[Action]:
     return [action] * outputs
 
 
+def written_by(call: ToolCall) -> str:
+    """The argument that holds whole new files: a file's content, or a patch that adds a file."""
+    action = describe(call)
+    if not action.edits:
+        return ""
+    content = call.input.get("content") or call.input.get("file_text")
+    if isinstance(content, str):
+        return content
+    patch = action.command or _script(call.input)
+    return patch if "\n*** Add File: " in patch else ""
+
+
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
     role = tools.role_of(tool_name)
     path = tools.path_in(arguments)
@@ -92,6 +109,7 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
             _unless_instructing("read", paths),
             path=path,
             ranged=any(arguments.get(name) is not None for name in _RANGE_FIELDS),
+            first_line=_first_line(arguments),
             reads=paths,
             files=paths or (shell.ANY_FILE,),
             gutters=tools.gutters_of(tool_name),
@@ -99,7 +117,7 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
     if role == "edit":
         return Action(role, files=paths, edits=paths or _patched(arguments), gutters=(gutter.TAB, gutter.ARROW))
     if role == "shell":
-        return replace(action_of_command(_command(arguments)), edits=_patched(arguments))
+        return _shell_action(arguments)
     if role == "search":
         return _with_hits(Action(role, searches=True, numbers_hits=True), shell.one_file(path))
     if role == "other":
@@ -123,6 +141,27 @@ def action_of_command(command: str) -> Action:
         gutters=(gutter.CAT_N,) if script.numbers_lines else (),
     )
     return _with_hits(action, script.searched)
+
+
+def _shell_action(arguments: Mapping[str, Any]) -> Action:
+    """A script of Codex's can also call an MCP tool, which then decides what the result is."""
+    action = replace(action_of_command(_command(arguments)), edits=_patched(arguments))
+    for tool_name in set(_SCRIPT_TOOL.findall(_script(arguments))):
+        role = tools.likely_role(tool_name)
+        if role in ("instructions", "headroom"):
+            return replace(action, role="instructions")
+        if role == "read":
+            action = replace(action, path="", files=(*action.files, shell.ANY_FILE))
+    return action
+
+
+def _first_line(arguments: Mapping[str, Any]) -> int:
+    for name in _RANGE_FIELDS:
+        value = arguments.get(name)
+        first = value[0] if isinstance(value, list) and value else value
+        if isinstance(first, int) and name not in ("limit", "end_line"):
+            return max(first, 1)
+    return 1
 
 
 def _with_hits(action: Action, searched: str) -> Action:
@@ -165,18 +204,17 @@ def _command(arguments: Mapping[str, Any]) -> str:
     return "\n".join(_script_commands(fields))
 
 
+def _script(arguments: Mapping[str, Any]) -> str:
+    return "\n".join(value for value in arguments.values() if isinstance(value, str))
+
+
 def _script_commands(arguments: Mapping[str, Any]) -> list[str]:
     """Codex's `exec` takes JavaScript that calls tools.exec_command({cmd: ...})."""
-    script = "\n".join(value for value in arguments.values() if isinstance(value, str))
+    script = _script(arguments)
     literals = _SCRIPT_COMMAND.findall(script)
     if not literals and "exec_command" in script:  # the commands stand in a list or a variable
         literals = [literal for literal in _LITERAL.findall(script) if " " in literal]
     return list(map(_js_string, literals))
-
-
-def patches_in(script: str) -> str:
-    """The patches that stand in a script's strings, without their escapes."""
-    return "\n".join(_js_string(each) for each in _LITERAL.findall(script) if each.startswith(ESCAPED_PATCH, 1))
 
 
 def _js_string(literal: str) -> str:

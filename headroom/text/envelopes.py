@@ -1,13 +1,15 @@
-"""What clients put around a tool's output: status headers, JSON wrappers, closing notes and reminders."""
+"""What clients put around a tool's output: status headers, JSON objects, closing notes and reminders."""
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 _HEADS = re.compile(
     r"""
     (?:OBSERVATION:\r?\n)?                                                        # SWE-agent
-    (?:<untrusted_context>\n)?                                                    # Gemini CLI
+    (?:<untrusted_context(?:\ [^>\n]{0,2000})?>\n)?                               # Gemini CLI
     (?:
         (?:Command:\ (?s:.{0,20000}?)\n(?=Chunk\ ID:\ |Directory:\ ))?            # Codex and Gemini CLI
         (?:(?:Chunk\ ID|Wall\ time|Process\ |Original\ token|Exit\ code:|Script\ |Total\ output|Directory:)
@@ -30,20 +32,34 @@ _TAIL_LINE = re.compile(
     """,
     re.VERBOSE,
 )
-_TAIL_LINES, _TAIL_LINE_CHARS = 12, 400
-_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
+_TAIL_LINES = 12
+_TAIL_LINE_CHARS = 400
+_REMINDER = "<system-reminder>"
+_REMINDER_END = "</system-reminder>"
 _GEMINI_OUTPUT = "Output: "
+
+# "exit_code": 0,
 _FIELD = r'"\w{1,40}+": ?(?:"(?:[^"\\\n]{1,1000}+|\\.){0,80}+"|[\w.+-]{1,40}+),\s{0,20}+'
-_WRAPPER = re.compile(rf'\{{\s{{0,20}}(?:(?!"output"){_FIELD}){{0,12}}+"output": ?(?=")')
-_WRAPPER_FIELD = re.compile(r'"(?:chunk_id|exit_code|wall_time_seconds)"')
-_WRAPPER_REACH = 400
-_LONGEST_WRAPPED, _MOST_WRAPPERS = 2_000_000, 64
-_FAILURE = re.compile(r'(?i)(?:exit[ _]code|exited with code)"?:? ?-?[1-9]')
-# [15499 characters truncated], ...output truncated..., Output too large (31KB) or <response clipped>
-_CUT_WORDS = ("truncated", "TRUNCATED", "Truncated", "too large", "clipped", "capped")
-_CUT_SUBJECT = re.compile(r"(?i)output|content|response|result|char|line|token|byte|\[truncated")
-_CUT_REACH = 30  # characters between those two words
-_MOST_CUT_WORDS = 50
+# {"chunk_id":"0a1b2c","exit_code":0,"output":   or, in an MCP result,   {"type":"text","text":
+_JSON_OPENING = re.compile(rf'\{{\s{{0,20}}(?:(?!"output"|"text"){_FIELD}){{0,12}}+"(?P<key>output|text)": ?(?=")')
+# {"content":[
+_MCP_RESULT = re.compile(r'\s{0,20}\{\s{0,20}"content": ?\[')
+_SHELL_FIELDS = ('"chunk_id"', '"exit_code"', '"wall_time_seconds"')
+_FIELDS_REACH = 400  # characters
+_LEAST_SHARE = 0.3  # of a text, that its outputs make up; an MCP result can hold its own twice
+_LONGEST_JSON = 2_000_000
+_MOST_OUTPUTS = 64
+# Exit code 2, "exit_code":1, Process exited with code 1 or "isError":true
+_FAILURE = re.compile(r'(?i)(?:exit[ _]code|exited with code)"?:? ?-?[1-9]|"isError": ?true')
+
+# [15499 characters truncated], [12 lines omitted], ...output truncated..., Output too large or <response clipped>
+_CUT = re.compile(
+    r"\d \w+ (?:truncated|omitted\])|\[truncated|truncated output"
+    r"|(?:output|content|response|results?)(?: \w+){0,2} (?:truncated|too large|clipped|capped)",
+    re.IGNORECASE,
+)
+_CUT_WORDS = ("runcated", "RUNCATED", "omitted]", "too large", "clipped", "capped")  # quicker to find than the pattern
+_CUT_REACH = 40  # characters
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -60,22 +76,30 @@ class Envelope:
     @property
     def failed(self) -> bool:
         """Whether the envelope gives an exit status other than zero."""
-        return bool(_FAILURE.search(self.head[-_WRAPPER_REACH:]) or _FAILURE.search(self.tail[:_WRAPPER_REACH]))
+        fields = (self.head[-_FIELDS_REACH:], self.tail[:_FIELDS_REACH], self.tail[-_FIELDS_REACH:])
+        return any(map(_FAILURE.search, fields))
 
 
 def cut_by_client(text: str) -> bool:
     """Whether a client says that it has left out part of this output, which no retrieval can then bring back."""
+    return any(True for _ in _cuts(text))
+
+
+def lines_of_cuts(text: str) -> Iterator[int]:
+    """The indexes of the lines in which a client says so."""
+    line = counted = 0
+    for at in sorted(_cuts(text)):
+        line += text.count("\n", counted, at)
+        counted = at
+        yield line
+
+
+def _cuts(text: str) -> Iterator[int]:
     for word in _CUT_WORDS:
         at = -1
-        for _ in range(_MOST_CUT_WORDS):
-            at = text.find(word, at + 1)
-            if at < 0:
-                break
-            if _CUT_SUBJECT.search(text, max(0, at - _CUT_REACH), at + _CUT_REACH):
-                return True
-        else:
-            return True  # unsure, so nothing is promised
-    return False
+        while (at := text.find(word, at + 1)) >= 0:
+            if _CUT.search(text, max(0, at - _CUT_REACH), at + _CUT_REACH):
+                yield at
 
 
 def unwrap(text: str) -> Envelope:
@@ -85,26 +109,36 @@ def unwrap(text: str) -> Envelope:
 
 
 def unwrap_each(text: str) -> list[Envelope]:
-    """One envelope for each output in the text: a script can print several JSON wrappers. They join to the text."""
+    """One envelope for each output in the text: a script can print several in JSON. They join to the text."""
     plain = _plain(text)
+    if len(text) > _LONGEST_JSON:
+        return [plain]
     found: list[Envelope] = []
-    done = position = 0
-    while (
-        len(text) <= _LONGEST_WRAPPED and len(found) < _MOST_WRAPPERS and (opening := _WRAPPER.search(text, position))
-    ):
-        position = opening.end()
-        try:
-            body, end = _DECODER.raw_decode(text, position)
-        except ValueError:  # the client cut the wrapper short
-            break
-        if _WRAPPER_FIELD.search(opening[0] + text[end : end + _WRAPPER_REACH].partition("\n{")[0]):
-            found.append(Envelope(text[done : position + 1], body, "", escaped=True))
-            done = end - 1
-        position = end
-    # Text that only quotes a wrapper among other things, such as a file of fixtures, is not wrapped.
-    if not found or 2 * sum(len(envelope.body) for envelope in found) < len(plain.body) - _WRAPPER_REACH * len(found):
+    done = 0
+    for start, end, body in islice(_json_outputs(text, is_mcp=bool(_MCP_RESULT.match(plain.body))), _MOST_OUTPUTS):
+        found.append(Envelope(text[done:start], body, "", escaped=True))
+        done = end
+    # Text that only quotes an output among other things, such as a file of fixtures, is not wrapped.
+    expected = _LEAST_SHARE * (len(plain.body) - _FIELDS_REACH * len(found))
+    if not found or sum(len(envelope.body) for envelope in found) < expected:
         return [plain]
     return [*found[:-1], replace(found[-1], tail=text[done:])]
+
+
+def _json_outputs(text: str, is_mcp: bool) -> Iterator[tuple[int, int, str]]:
+    """Where each string that holds an output starts and ends, inside its quotes, and what it says."""
+    if not is_mcp and '"output"' not in text:
+        return
+    end = 0
+    while opening := _JSON_OPENING.search(text, end):
+        try:
+            body, end = _DECODER.raw_decode(text, opening.end())
+        except ValueError:  # the client cut it short
+            return
+        fields = opening[0] + text[end : end + _FIELDS_REACH].partition("\n{")[0]
+        is_shell_output = opening["key"] == "output" and any(name in fields for name in _SHELL_FIELDS)
+        if is_shell_output or (is_mcp and opening["key"] == "text"):
+            yield opening.end() + 1, end - 1, body
 
 
 def _plain(text: str) -> Envelope:
@@ -125,6 +159,8 @@ def _tail_start(text: str, start: int) -> int:
         line = text[newline + 1 : cursor]
         if line.endswith(_REMINDER_END) and (opening := text.rfind("\n" + _REMINDER, start, cursor)) >= 0:
             end = newline = opening
+        elif line.startswith("</") and text.find(f"<{line[2:-1]}", 0, start) < 0:
+            break  # it closes something in the output itself
         elif _TAIL_LINE.fullmatch(line):
             end = newline
         elif line:

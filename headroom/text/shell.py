@@ -38,6 +38,7 @@ _GROUPS = frozenset({"subshell", "compound_statement", "for_statement", "while_s
 _LONGEST_COMMAND = 30_000
 _MOST_PIPES = 500
 _DEEPEST_SCRIPT = 2
+_SHORT_COMMAND = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +78,17 @@ class _Stage:
 type _Pipeline = list[_Stage]
 
 
-@functools.lru_cache(maxsize=64)
 def parse(command: str) -> Script:
+    """The library meets every call of a history again with each request, so short commands are remembered."""
+    return _parse_short(command) if len(command) <= _SHORT_COMMAND else _parse(command)
+
+
+@functools.lru_cache(maxsize=2048)
+def _parse_short(command: str) -> Script:
+    return _parse(command)
+
+
+def _parse(command: str) -> Script:
     if len(command) > _LONGEST_COMMAND or command.count("|") > _MOST_PIPES:
         return Script(may_show=(ANY_FILE,))
     pipelines = [each for each in _Parser(command).pipelines() if each[0].program not in _SILENT]

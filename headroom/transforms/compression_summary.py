@@ -19,9 +19,7 @@ OWN_MARK = re.compile(
 )
 LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")
 SHORT_FOLDERS = ("…/", "…2/", "…3/", "…4/")  # each stands for a folder that a legend names
-BUT_TIMINGS = "but for timings"
 TWIN = "<<same as above>>"  # in place of the text of a file's hits, which is that of the file above
-THERE = "there"  # the place that the reference before has named
 
 NOTATION = (
     "Get the original of a tool result marked <<ccr:HASH>>. Only your view is shortened; files are intact. "
@@ -45,6 +43,11 @@ def marker(hash_: str) -> str:
 
 def note(text: str) -> str:
     return f"<<{_UNSAFE.sub(' ', text).strip()[:600]}>>"
+
+
+def spelt(words: str) -> str:
+    """As they stand in a mark: with one space for each run of white space, quotes, backslashes and angle brackets."""
+    return " ".join(_UNSAFE.sub(" ", words).split())
 
 
 def gap(count: int, unit: str = "line", detail: str = "") -> str:

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headroom.text import gutter
-from tests.proxy.rebuild import Conversation, content, numbered, rebuilt, source_code
+from tests.proxy.conversation import Conversation, numbered, source_code
+from tests.proxy.decoder import decode, lines_of
 
 GUTTERS = [
     ("Read", {"file_path": "a.py"}, "{}\t"),
@@ -96,9 +97,8 @@ LINES = st.sampled_from(["", "}", "\tcall(x)", "12\tlike a gutter", "<<EOF>>", "
 @given(st.lists(st.tuples(st.integers(1, 900), st.lists(LINES, min_size=4, max_size=60), st.booleans()), max_size=3))
 def test_numbers_and_text_can_be_rebuilt(blocks):
     text = "\n".join(numbered(lines, first) + "\n--- other output" * parted for first, lines, parted in blocks)
-    conversation = Conversation()
-    shown = conversation.run("nl -ba a.py b.py", text)
-    assert rebuilt(shown, conversation.history) == content(shown)
+    shown = Conversation().run("nl -ba a.py b.py", text)
+    assert decode([("Bash", {}, shown.text)]) == lines_of(text)
 
 
 def test_marks_stand_between_functions_and_not_inside_one():

@@ -15,7 +15,7 @@ from headroom.proxy.interceptors import interceptor_failure_counts
 from headroom.proxy.pipeline import Pipeline
 from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import MARKER, NOTATION, OWN_MARK
-from tests.proxy.rebuild import Conversation, numbered, source_code
+from tests.proxy.conversation import Conversation, numbered, source_code
 from tests.rig.samples import RARE_LINE, job_log
 
 LOG = job_log(seed=1)
@@ -212,7 +212,7 @@ def test_hits_that_a_client_spells_out_are_shortened_like_any_others(tool, headi
     lines = ["Found 40 matches", heading.format("src/a.py"), *hits, rule, heading.format("src/b.py")]
     lines += [form.format(number, f"combine({number})") for number in range(1, 21)]
     view = conversation.call(tool, {"pattern": "combine"}, "\n".join([*lines, rule, "(More were found.)"])).text
-    assert view.startswith("Found 40 matches\nsrc/a.py:\n<<hits at L1,4,7,")
+    assert view.startswith(f"Found 40 matches\nsrc/a.py:\n1:{code[0]}")
     assert "src/b.py:\n1:combine(1)\n2:combine(2)\n" in view and "20:combine(20)\n(More were found.)" in view
 
 
@@ -220,12 +220,3 @@ def test_list_of_tasks_that_comes_back_as_json_loses_only_its_form():
     tasks = [{"content": f"Oil hinge {n}", "status": "pending", "priority": "high", "id": str(n)} for n in range(12)]
     shown = Conversation().call("todowrite", {"todos": tasks}, json.dumps(tasks, indent=2))
     assert shown.decision.text and not shown.decision.omits and all(task["content"] in shown.text for task in tasks)
-
-
-def test_script_that_reads_what_an_earlier_one_wrote_gets_a_reference():
-    code, conversation = source_code(60), Conversation()
-    patch = "\n".join(["*** Begin Patch", "*** Add File: a.py", *(f"+{line}" for line in code), "*** End Patch"])
-    conversation.call("exec", {"input": f"text(await tools.apply_patch({json.dumps(patch)}))"}, "{}")
-    printed = json.dumps({"cmd": 'cat "a.py"', "exit_code": 0, "output": "\n".join(code)})
-    shown = conversation.call("exec", {"input": 'text(await tools.exec_command({cmd: "cat a.py"}))'}, printed)
-    assert json.loads(shown.text)["output"].startswith(f"{code[0]}\n<<59 lines same as in earlier exec of a.py>>")

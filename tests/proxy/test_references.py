@@ -2,13 +2,13 @@ import json
 import shlex
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from headroom.proxy.references.sources import MOST_HOPS
-from tests.proxy.rebuild import Conversation, content, rebuilt, source_code
+from headroom.ccr.results import decision_of
+from headroom.proxy import index
+from tests.proxy.conversation import Conversation, source_code
 
 CODE = source_code(120)
+REPORT = [f"checked module {name} against its golden output" for name in "abcdefghijkl"]
 
 
 @pytest.fixture
@@ -17,18 +17,24 @@ def conversation():
 
 
 def marks(shown):
-    return [line for line in shown.text.split("\n") if " same as " in line]
+    return [line for line in shown.text.split("\n") if "same as " in line]
+
+
+def edit(conversation):
+    conversation.call("Edit", {"file_path": "a.py"}, "Updated.")
 
 
 def test_changed_file_shows_its_changed_lines_in_place(conversation):
     first = conversation.read("src/a.py", CODE)
-    conversation.call("Edit", {"file_path": "src/a.py"}, "Updated.")
+    edit(conversation)
     shown = conversation.read("src/a.py", [*CODE[:50], "\tfresh = 1", *CODE[50:]])
     assert shown.text.split("\n")[:-1] == [
         "<<L1-50 same as in earlier read of a.py>>",
         "<<L51>>",
         "\tfresh = 1",
-        "<<L52-121 same as L51-120 there>>",
+        "<<L52-120 same as L51-119 in earlier read of a.py>>",
+        "<<L121>>",
+        CODE[-1],
     ]
     assert (shown.decision.refers_to, shown.decision.omits) == ((first.key,), False)
 
@@ -36,81 +42,93 @@ def test_changed_file_shows_its_changed_lines_in_place(conversation):
 def test_file_just_written_is_found_by_its_first_line(conversation):
     conversation.call("Write", {"file_path": "a.py", "content": "\n".join(CODE)}, "Created.")
     shown = conversation.run("sed -n 10,40p a.py", "\n".join(CODE[9:40]))
-    assert shown.text.split("\n")[:-1] == [CODE[9], "<<29 lines same as in earlier Write of a.py>>", CODE[39]]
+    assert shown.text.split("\n")[:-1] == [CODE[9], "<<28 lines same as in earlier Write of a.py>>", *CODE[38:40]]
     assert shown.decision.refers_to == (conversation.history.entries[0].key,)
 
 
-def test_diff_keeps_its_changes_and_refers_to_its_context(conversation):
+def test_file_that_a_patch_added_is_found_without_its_signs(conversation):
+    patch = "\n".join(["*** Begin Patch", "*** Add File: a.py", *(f"+{line}" for line in CODE), "*** End Patch"])
+    conversation.call("apply_patch", {"input": patch}, "Success.")
+    shown = conversation.run("cat a.py", "\n".join(CODE))
+    assert marks(shown) == ["<<117 lines same as in earlier apply_patch of a.py, without the diff signs>>"]
+
+
+@pytest.mark.parametrize("verdict", ["1 failed", "0 failed"])
+def test_repeated_run_keeps_its_verdict(conversation, verdict):
+    conversation.run("mkdir -p out && make check", "\n".join([*REPORT, "1 failed"]))
+    lines = conversation.run("make check", "\n".join([*REPORT, verdict])).text.split("\n")
+    assert lines[:-1] == [REPORT[0], "<<11 lines same as in earlier output of mkdir -p out && make check>>", verdict]
+
+
+def test_timing_that_changed_stays(conversation):
+    for time in (14, 9400):
+        edit(conversation)
+        shown = conversation.run("./probe", "\n".join([*REPORT, f"GET /ledger 200 in {time}ms", "done"]))
+    assert marks(shown) and "9400ms" in shown.text and not shown.decision.omits
+
+
+@pytest.mark.parametrize(("before", "after"), [("\n", ""), ("", "\n")])
+def test_final_line_break_counts(conversation, before, after):
+    conversation.run("cat a.py", "\n".join(CODE) + before)
+    shown = conversation.run("cat ./a.py", "\n".join(CODE) + after)
+    assert marks(shown) and f"{CODE[-1]}{after}\n<<ccr:" in shown.text
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "name"),
+    [
+        ("cat a.py", "\n".join(CODE), "read of a.py"),
+        ("gh pr view", json.dumps(" ".join(REPORT)), "output of gh pr view"),
+    ],
+)
+def test_equal_file_or_long_line_is_one_mark(conversation, command, text, name):
+    conversation.run(command, text)
+    assert conversation.run(command, text).text.split("\n")[:-1] == [f"<<same as all of earlier {name}>>"]
+
+
+def test_a_few_lines_are_no_passage(conversation):
     conversation.read("a.py", CODE)
-    lines = ["@@ -1,21 +1,21 @@", *(" " + line for line in CODE[:20]), "-" + CODE[20], "+\tfresh = 1"]
-    shown = conversation.run("git diff -U20", "\n".join(lines))
-    assert shown.text.split("\n")[1:-1] == ["<<20 context lines same as L1-20 in earlier read of a.py>>", *lines[-2:]]
+    assert not marks(conversation.read("b.py", [*source_code(20, "other"), *CODE[:3], *source_code(20, "more")]))
 
 
-def test_repeated_test_run_keeps_its_new_verdict(conversation):
-    report = [f"checked module {name} against its golden output" for name in "abcdefghijkl"]
-    conversation.run("make check", "\n".join([*report, "1 failed"]))
-    shown = conversation.run("make check", "\n".join([*report, "0 failed"]))
-    assert marks(shown) == ["<<12 lines same as start of earlier make check output>>"]
-    assert "0 failed" in shown.text
+def test_edits_and_search_hits_take_no_part(conversation):
+    conversation.call("Edit", {"file_path": "a.py", "new_string": "\n".join(CODE)}, "\n".join(CODE))
+    hits = "\n".join(f"{n}:{line}" for n, line in enumerate(CODE[:30], 1))
+    later = [conversation.read("a.py", CODE), *(conversation.run(f"grep -n {word} a.py", hits) for word in "xy")]
+    assert not any(map(marks, later))
 
 
-def test_verdict_stays_in_place_even_if_it_is_the_same(conversation):
-    report = "\n".join(
-        [*(f"checked module {name} against its golden output" for name in "abcdefghijkl"), "1 failed", ""]
-    )
-    conversation.run("mkdir -p out && make check", report)
-    lines = conversation.run("make check -k", report).text.split("\n")
-    assert lines[:2] == ["<<12 lines same as start of earlier make check output>>", "1 failed"]
-
-
-def test_hits_in_a_file_already_read_keep_their_numbers(conversation):
+def test_added_lines_of_a_new_diff_stay(conversation):
     conversation.read("a.py", CODE)
-    shown = conversation.run("grep -n combine a.py", "\n".join(f"{n}:{CODE[n - 1]}" for n in (3, 20, 41, 77, 100)))
-    assert marks(shown) == ["<<hits at L3,20,41,77,100 same as in earlier read of a.py>>"]
+    assert not marks(conversation.run("git diff", "\n".join(["@@ -0,0 +1,120 @@", *("+" + line for line in CODE)])))
 
 
-def test_two_versions_of_a_file_are_told_apart(conversation):
+def test_versions_of_a_file_are_named_by_marker(conversation):
     versions = [source_code(60, seed) for seed in ("old", "middle", "new")]
     shown = [conversation.read("a.py", lines) for lines in versions]
-    assert marks(conversation.read("a.py", versions[2][1:], 2)) == ["<<L2-60 same as in previous read of a.py>>"]
-    middle = conversation.read("a.py", versions[1][30:], 31)
-    assert marks(middle) == [f"<<L31-60 same as in read of a.py marked ccr:{shown[1].decision.hash[:4]}>>"]
-    assert marks(conversation.read("a.py", versions[0][31:], 32)) == ["<<L32-60 same as in first read of a.py>>"]
+    for first, (version, view) in enumerate(zip(versions, shown, strict=True), 30):
+        expected = f"<<L{first}-59 same as in read of a.py marked ccr:{view.decision.hash[:6]}>>"
+        assert marks(conversation.read("a.py", version[first - 1 :], first)) == [expected]
 
 
-def edited_reads(conversation, times):
-    lines, shown = list(CODE), [conversation.read("a.py", CODE)]
-    for edit in range(times):
-        conversation.call("Edit", {"file_path": "a.py"}, "Updated.")
-        lines.insert(10 + 12 * edit, f"\tfresh_{edit} = 1")
-        shown.append(conversation.read("a.py", lines))
-    return shown
+def test_folded_result_still_makes_its_name_ambiguous(conversation):
+    folded = conversation.read("a.py", source_code(60, "old"))
+    conversation.history.entries.remove(folded)
+    kept = conversation.read("a.py", CODE)
+    [mark] = marks(conversation.read("a.py", CODE[9:], 10))
+    assert mark.endswith(f"marked ccr:{kept.decision.hash[:6]}>>")
 
 
-def test_reread_points_at_one_view_and_needs_all_that_it_points_at(conversation):
-    first, second, third = edited_reads(conversation, 2)
-    assert marks(third) == ["<<L1-22 same as in previous read of a.py>>", "<<L24-122 same as L23-121 there>>"]
-    assert (set(third.decision.refers_to), third.decision.hops) == ({first.key, second.key}, 2)
+def test_third_run_names_the_first_as_the_one_without_a_marker(conversation):
+    first, second, third = (conversation.run("make check", "\n".join([*REPORT, f"{n} failed"])) for n in range(3))
+    assert marks(third) == ["<<11 lines same as in unmarked output of make check>>"]
+    assert third.decision.refers_to == (first.key, second.key)
 
 
-def test_chains_of_references_are_bounded(conversation):
-    for shown in edited_reads(conversation, 8):
-        assert shown.decision.hops <= MOST_HOPS
-        assert rebuilt(shown, conversation.history) == content(shown)
-
-
-def test_no_chain_leads_behind_a_compaction(conversation):
-    edited_reads(conversation, 1)
-    conversation.history.visible_from = 2
-    assert not marks(conversation.read("a.py", CODE[30:], 32))
-
-
-def test_short_change_in_a_diff_stays_in_place(conversation):
-    conversation.read("a.py", CODE)
-    removed = ["-" + line for line in CODE[20:23]]
-    lines = ["@@ -1,23 +1,20 @@", *(" " + line for line in CODE[:20]), *removed]
-    assert conversation.run("git diff -U20", "\n".join(lines)).text.split("\n")[2:-1] == removed
+def test_no_reference_where_no_name_is_sure(conversation):
+    conversation.run("make check", "\n".join(REPORT))
+    conversation.run("make check", "nothing to do")
+    assert not marks(conversation.run("make check", "\n".join(REPORT)))
 
 
 def test_hunks_never_seem_to_belong_to_the_file_before(conversation):
@@ -121,38 +139,6 @@ def test_hunks_never_seem_to_belong_to_the_file_before(conversation):
 
     conversation.run("git diff", diff("+old"))
     assert "diff --git a/b b/b" in conversation.run("git diff HEAD", diff("+new")).text.split("\n")
-
-
-def test_hits_never_seem_to_belong_to_the_file_before(conversation):
-    hits = [f"{name}.py:{n}:{line}" for name in "ab" for n, line in enumerate(source_code(8, name), 1)]
-    conversation.run("grep -rn combine .", "\n".join(hits))
-    shown = conversation.run("grep -rn -e combine -e new .", "\n".join([*hits, "b.py:70:new"]))
-    assert marks(shown) and "b.py:" in shown.text.split("\n")
-
-
-def timed_run(conversation, milliseconds, command="make check"):
-    conversation.call("Edit", {"file_path": "a.py"}, "Updated.")
-    steps = [f"Checked the {name} package against its rules in {milliseconds}ms." for name in "abcdefghijklmnop"]
-    return conversation.run(command, "\n".join([*steps, "All done"]))
-
-
-def test_run_with_other_timings_says_so_and_is_never_taken_for_exact(conversation):
-    timed_run(conversation, 135)
-    for _ in range(2):
-        shown = timed_run(conversation, 140)
-        [mark] = marks(shown)
-        assert mark.endswith(", but for timings>>") and shown.decision.omits
-
-
-@pytest.mark.parametrize(
-    ("profile", "request_", "command"),
-    [("lossless", "", "make check"), ("balanced", "Why is it slow?", "make check"), ("balanced", "", "make bench")],
-)
-def test_timings_stay_where_they_may_matter(profile, request_, command):
-    conversation = Conversation(profile=profile)
-    conversation.history.request = request_
-    timed_run(conversation, 135, command)
-    assert timed_run(conversation, 140, command).text.count("140ms") == 16
 
 
 def test_no_reference_to_text_behind_a_compaction(conversation):
@@ -190,7 +176,7 @@ def test_text_to_edit_is_never_left_only_in_escaped_form(conversation):
     wrapper = json.dumps({"exit_code": 0, "output": "\n".join(CODE)})
     conversation.call("exec", {"input": 'tools.exec_command({cmd: "cat a.py"})'}, wrapper)
     again = conversation.call("exec", {"input": 'tools.exec_command({cmd: "head -200 a.py"})'}, wrapper)
-    assert json.loads(again.text)["output"].startswith("<<120 lines same as all of earlier read of a.py>>")
+    assert json.loads(again.text)["output"].startswith("<<same as all of earlier read of a.py>>")
     assert not marks(conversation.read("a.py", CODE))
 
 
@@ -205,46 +191,23 @@ def test_echoed_command_points_at_its_call(conversation):
     assert Conversation().call("write_stdin", {"session_id": 7}, text).decision.text is None
 
 
-POOL = [*source_code(30), "}", "}", "\t\treturn nothing_to_report, None"]
-SLICES = st.lists(st.tuples(st.integers(0, len(POOL) - 4), st.integers(4, 20)), min_size=1, max_size=4)
-STEPS = st.tuples(
-    st.sampled_from(["read", "cat", "write", "diff", "grep", "run"]),
-    st.sampled_from(["a.py", "b.py"]),
-    SLICES,
-    st.integers(1, 9),
-)
+def test_cut_by_the_client_is_never_inside_a_reference(conversation):
+    text = "\n".join([*CODE[:60], "... [15499 characters truncated] ...", *CODE[60:]])
+    conversation.run("cat a.py", text)
+    shown = conversation.run("cat a.py", text)
+    assert len(marks(shown)) == 2 and "[15499 characters truncated]" in shown.text
 
 
-def take(conversation, how, path, slices, first):
-    blocks = [POOL[start : start + length] for start, length in slices]
-    lines = [line for block in blocks for line in block]
-    match how:
-        case "read":
-            return conversation.read(path, lines, first)
-        case "write":
-            return conversation.call("Write", {"file_path": path, "content": "\n".join(lines)}, "Created.")
-        case "diff":
-            signed = [" +-"[(first + n) % 3] + line for n, block in enumerate(blocks) for line in block]
-            return conversation.run(f"git diff -U{first}", "\n".join(["@@ -1 +1 @@", *signed]))
-        case "grep":
-            hits = [f"{number}:{line}" for number, line in enumerate(lines, first)]
-            return conversation.run(f"grep -n x {path}", "\n".join(hits[::2]))
-    return conversation.run(f"cat {path}" if how == "cat" else f"make {first}", "\n".join(lines))
+def test_index_is_bounded_and_a_fork_does_not_see_the_other(conversation):
+    for n in range(230):
+        conversation.run(f"echo {n}", "done")
+    fork = Conversation()
+    fork.history = conversation.history.copy()
+    conversation.read("a.py", CODE)
+    assert len(index.of(conversation.history).sources) == 200
+    assert not marks(fork.read("a.py", CODE))
 
 
-@given(st.lists(STEPS, min_size=2, max_size=10))
-def test_every_original_can_be_rebuilt_from_its_view_and_the_request(steps):
-    conversation = Conversation(profile="lossless", disabled_interceptors=["search", "diffs"])
-    for step in steps:
-        shown = take(conversation, *step)
-        assert rebuilt(shown, conversation.history) == content(shown)
-
-
-@pytest.mark.parametrize(
-    "form", ["retrying in {}ms", "expected an answer in {}ms", "Pause({}ms)", "read_timeout\t{}ms"]
-)
-def test_changed_setting_is_not_taken_for_a_timing(conversation, form):
-    steps = [f"step {name} of the nightly job went through" for name in "abcdefgh"]
-    for time in (100, 900):
-        shown = conversation.run("./job", "\n".join([*steps[:4], form.format(time), *steps[4:]]))
-    assert form.format(900) in shown.text and marks(shown)
+def test_view_recorded_with_a_chain_of_references_still_decodes():
+    entry = {"text": "<<8 lines same as there>>", "refers_to": ["a", "b"], "hops": 2, "spans": [0, 1, 9]}
+    assert (decision_of(entry).text, decision_of(entry).refers_to) == (entry["text"], ("a", "b"))

@@ -9,7 +9,7 @@ from headroom.proxy.interceptors import interceptor_failure_counts
 from headroom.transforms.base import Context
 from headroom.transforms.content_router import COMPRESSORS
 from headroom.transforms.lines.folders import Folders
-from tests.proxy.rebuild import Conversation, numbered, source_code
+from tests.proxy.conversation import Conversation, numbered, source_code
 
 ROWS = [{"id": n, "bed": f"bed-{n % 7}", "kilos": n * 1.5, "tags": ["ripe"]} for n in range(70)]
 CODE = source_code(45)

@@ -3,7 +3,7 @@ import json
 from headroom import tokens
 from headroom.cache.tables import StoreError, local_table
 from headroom.proxy.toin import Toin
-from tests.proxy.rebuild import Conversation
+from tests.proxy.conversation import Conversation
 from tests.rig.samples import job_log
 
 CACHE_WRITE, CACHE_READ = 1.25, 0.05

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom.text.envelopes import unwrap, unwrap_each
+from headroom.text.envelopes import cut_by_client, unwrap, unwrap_each
 
 BODY = 'first "line"\n\tsecond line'
 CODEX = "Chunk ID: 0a1b2c\nWall time: 0.5 seconds\nProcess exited with code {}\nOriginal token count: 9\nOutput:\n"
@@ -24,6 +24,7 @@ def wrapped(body, code=0):
         ("Command: /bin/sh -c 'one\ntwo'\n" + CODEX.format(1), "", True),
         ("Output: ", "\nProcess Group PGID: 41", False),
         ("<untrusted_context>\nOutput: ", "\nExit Code: 3\nProcess Group PGID: 41\n</untrusted_context>", True),
+        ('<untrusted_context source="shell_remote">\nOutput: ', "\n</untrusted_context>", False),
         ("<path>/a.py</path>\n<type>file</type>\n<content>\n", "\n(End of file - total 2 lines)\n</content>", False),
         ("", "\n<shellId: 4 completed with exit code 1>", True),
         ("", "\n[12 more lines in file. Use offset=3 to continue]", False),
@@ -54,6 +55,32 @@ def test_each_of_several_wrappers_has_its_own_body():
 )
 def test_text_that_only_resembles_an_envelope_is_all_body(text):
     assert unwrap(text).body == text
+
+
+@pytest.mark.parametrize("more", [{}, {"structuredContent": {"log": BODY * 50}, "isError": True}])
+def test_mcp_result_printed_whole_is_unwrapped(more):
+    result = {"content": [{"type": "text", "text": BODY * 50}], **more}
+    envelope = unwrap(json.dumps(result, separators=(",", ":")))
+    assert (envelope.body, envelope.failed) == (BODY * 50, bool(more))
+    assert json.loads(envelope.wrap("view")) == result | {"content": [{"type": "text", "text": "view"}]}
+
+
+@pytest.mark.parametrize(
+    ("text", "was_cut"),
+    [
+        ("a\n... [15499 characters truncated] ...\nb", True),
+        ("fetch.g…812 tokens truncated…o:12", True),
+        ("Output too large. Showing first 8,000 and last 32,000 characters.", True),
+        ("...output truncated...", True),
+        ("IMPORTANT: The file content has been truncated.", True),
+        ("(Results are truncated. Consider using a more specific path or pattern.)", True),
+        ("a<response clipped>", True),
+        ("truncated := TruncateAt(lines, id)", False),
+        ("<<12 lines omitted: noise>>", False),
+    ],
+)
+def test_clients_say_when_they_have_cut_an_output(text, was_cut):
+    assert cut_by_client(text) == was_cut
 
 
 PIECES = ["Exit code 1\n", CODEX.format(0), "Output: ", "\nExit Code: 1", "\n</content>", "\n", wrapped(BODY), "text"]

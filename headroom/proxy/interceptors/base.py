@@ -11,7 +11,7 @@ from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.providers import wire_of
 from headroom.providers.base import Output, read_steps
-from headroom.proxy import limits, loading
+from headroom.proxy import limits, loading, wrapped
 from headroom.proxy.chain import Chain, Job
 from headroom.proxy.history import History
 from headroom.proxy.registry import (
@@ -106,7 +106,7 @@ class _Run:
             count_tokens=self._count,
             disclosed=self.disclosed,
         )
-        done = self.chain.run(job)
+        done = wrapped.run(self.chain, job)
         if not done:
             return
         texts = [output.text, *(envelope.wrap(rewrite.text) for rewrite in done)]

@@ -1,15 +1,19 @@
 """Some clients repeat the whole command above its output, and again each time that a running one is polled."""
 
 import re
+import shlex
 from itertools import islice
 
+from headroom.proxy import index
 from headroom.proxy.history import History
+from headroom.proxy.references import names
 from headroom.text import clients
 from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import reference
 
-_ECHO = re.compile(r"Command: (?:\S+ -l?c )?(.{60,})\n(?=Chunk ID: |Directory: )", re.DOTALL)
-_WITHOUT_QUOTING = str.maketrans("", "", "\"'\\")
+# Command: /bin/bash -lc 'make test'
+# Chunk ID: 0a1b2c
+_ECHO = re.compile(r"Command: (?P<shell>\S+ -l?c )?(?P<command>.{60,})\n(?=Chunk ID: |Directory: )", re.DOTALL)
 _RECENT = 40  # entries
 
 
@@ -18,18 +22,24 @@ def referred(head: str, call: ToolCall, history: History) -> tuple[str, tuple[st
     echo = _ECHO.match(head)
     if not echo:
         return head, ()
-    if _ran(call, echo[1]):
-        return _replaced(echo, reference("command", "in this call")), ()
-    for entry in islice(reversed(history.entries[history.visible_from :]), _RECENT):
-        if isinstance(entry, ToolCall) and _ran(entry, echo[1]):
-            start = " ".join(clients.describe(entry).command.split())[:40]
-            return _replaced(echo, reference("command", f"in earlier {entry.name} call: {start}…")), (entry.key,)
+    command = _unquoted(echo["command"]) if echo["shell"] else echo["command"]
+    if clients.describe(call).command == command:
+        return _replaced(echo, "in this call"), ()
+    for entry in islice(reversed(history.entries), min(_RECENT, len(history.entries) - history.visible_from)):
+        if not isinstance(entry, ToolCall) or clients.describe(entry).command != command:
+            continue
+        if name := names.of_call(entry, call, index.of(history).namesakes):
+            return _replaced(echo, f"in earlier call {name.removeprefix('output ')}"), (entry.key,)
     return head, ()
 
 
-def _ran(call: ToolCall, echoed: str) -> bool:
-    return clients.describe(call).command.translate(_WITHOUT_QUOTING) == echoed.translate(_WITHOUT_QUOTING)
+def _unquoted(word: str) -> str | None:
+    try:
+        [unquoted] = shlex.split(word)
+    except ValueError:
+        return None
+    return unquoted
 
 
-def _replaced(echo: re.Match[str], mark: str) -> str:
-    return echo.string[: echo.start(1)] + mark + echo.string[echo.end(1) :]
+def _replaced(echo: re.Match[str], place: str) -> str:
+    return echo.string[: echo.start("command")] + reference("command", place) + echo.string[echo.end("command") :]

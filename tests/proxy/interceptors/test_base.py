@@ -16,7 +16,7 @@ from headroom.proxy.interceptors.base import (
 )
 from headroom.tokens import O200k
 from headroom.transforms.compression_summary import MARKER
-from tests.proxy.rebuild import Conversation
+from tests.proxy.conversation import Conversation
 from tests.rig.samples import job_log
 
 TEXT = "a forecast with more words than anyone needs " * 10

@@ -3,7 +3,7 @@ import pytest
 from headroom.config import ConfigError
 from headroom.proxy import loading
 from headroom.proxy.interceptors.base import INTERCEPTORS
-from tests.proxy.rebuild import Conversation
+from tests.proxy.conversation import Conversation
 
 CLASS = """
 class Mine:

@@ -1,0 +1,95 @@
+"""The names by which a reference sends the model to an earlier call: its file, its command or its marker."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from headroom.proxy.references.sources import Source
+from headroom.text import clients
+from headroom.text.clients import ToolCall, file_name
+from headroom.transforms.compression_summary import spelt
+
+MOST_NAMESAKES = 10  # calls; a name that fits more is of no use
+
+_SHORT_COMMAND = 40  # characters
+_LONG_COMMAND = 120
+_LONG_NAME = 50  # past this, a marker is the better name
+_MARKER_DIGITS = 6
+
+# The calls that each name fits. Calls count and not results, since a folded or cleared result is still there as a stub.
+type Namesakes = Mapping[str, tuple[ToolCall, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    words: str
+    keys: tuple[str, ...]  # of the entries that must stay as they are for it to hold
+
+
+def fitting(call: ToolCall) -> set[str]:
+    """Every name that could be taken for this call. `cat a.py b.py` is never called a read of a.py, but it is one."""
+    action = clients.describe(call)
+    files = action.files if action.role != "edit" else ()
+    reads = [spelt(f"read of {name}") for path in files for name in (file_name(path), path)]
+    return {*_names_of_result(call), *_names_of_writing(call), *reads}
+
+
+def of_call(call: ToolCall, reader: ToolCall, namesakes: Namesakes) -> str:
+    """A name that fits no other call before the result of `reader`, or an empty string."""
+    return _only_name(_names_of_result(call), call, reader, namesakes)
+
+
+def of_source(source: Source, reader: ToolCall, namesakes: Namesakes, visible: Sequence[Source]) -> Name | None:
+    candidates = _names_of_writing(source.call) if source.is_call else _names_of_result(source.call)
+    name = _only_name(candidates, source.call, reader, namesakes)
+    if name and not (source.marker and len(name) > _LONG_NAME):
+        return Name(f"earlier {name}", (source.key,))
+    if source.marker:
+        path = clients.describe(source.call).path
+        kind = f"read of {file_name(path)}" if path else "result"
+        return Name(f"{kind} marked ccr:{source.marker[:_MARKER_DIGITS]}", (source.key,))
+    if source.is_call:
+        return None
+    # The first run of a command often goes whole, and so is the only one without a marker.
+    marked = {id(each.call): each.key for each in visible if each.marker}
+    for name in candidates:
+        rivals = _rivals(name, source.call, reader, namesakes)
+        if rivals and id(source.call) not in marked and all(id(rival) in marked for rival in rivals):
+            return Name(f"unmarked {name}", (source.key, *(marked[id(rival)] for rival in rivals)))
+    return None
+
+
+def _only_name(candidates: list[str], call: ToolCall, reader: ToolCall, namesakes: Namesakes) -> str:
+    return next((name for name in candidates if _rivals(name, call, reader, namesakes) == []), "")
+
+
+def _rivals(name: str, call: ToolCall, reader: ToolCall, namesakes: Namesakes) -> list[ToolCall] | None:
+    """The other calls that a name fits. None if they are too many, or the call itself is not in the request."""
+    calls = namesakes.get(name, ())
+    if len(calls) > MOST_NAMESAKES or call is reader or not any(each is call for each in calls):
+        return None
+    return [each for each in calls if each is not call and each is not reader]
+
+
+def _names_of_result(call: ToolCall) -> list[str]:
+    """From the shortest to the most exact."""
+    action = clients.describe(call)
+    names: list[str] = []
+    if action.path:
+        names.append(f"read of {file_name(action.path)}")
+    if action.command:
+        names += [f"output of {_start_of(action.command, length)}" for length in (_SHORT_COMMAND, _LONG_COMMAND)]
+    elif action.path:
+        names += [f"read of {file_name(action.path)} from line {action.first_line}", f"read of {action.path}"]
+    else:
+        names.append(f"{call.name} result")
+    return [spelt(name) for name in names]
+
+
+def _names_of_writing(call: ToolCall) -> list[str]:
+    edits = clients.describe(call).edits
+    return [spelt(f"{call.name} of {name}") for path in edits for name in (file_name(path), path)]
+
+
+def _start_of(command: str, length: int) -> str:
+    words = spelt(command)
+    return words if len(words) <= length else f"{words[:length]}…"
