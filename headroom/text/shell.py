@@ -35,8 +35,8 @@ _PREFIXES = frozenset({"sudo", "time", "env", "command"})
 _NOT_PRINTED = frozenset({"variable_assignment", "declaration_command", "command_substitution", "test_command"})
 _GROUPS = frozenset({"subshell", "compound_statement", "for_statement", "while_statement", "if_statement"})
 # On a broken command, the grammar's time grows with the square of these.
-_LONGEST_COMMAND = 30_000
-_MOST_PIPES = 500
+_LONGEST_COMMAND = 10_000
+_MOST_PIPES = 200
 _DEEPEST_SCRIPT = 2
 _SHORT_COMMAND = 1_000
 
@@ -131,7 +131,7 @@ class _Parser:
     def pipelines(self) -> list[_Pipeline]:
         if not self.command or self.depth > _DEEPEST_SCRIPT:
             return []
-        # The grammar's scanner is written for ASCII. Words are cut from the command itself, by position.
+        # The grammar's scanner is written for ASCII. Other words are cut from the command itself, by position.
         root = SgRoot(self.command.encode("ascii", "replace").decode(), "bash").root()
         waiting = [root]
         while waiting:
@@ -185,6 +185,8 @@ class _Parser:
         return text.replace('"', "").replace("'", "")
 
     def _text(self, node: SgNode) -> str:
+        if self.command.isascii():
+            return node.text()
         span = node.range()
         return self.command[span.start.index : span.end.index]
 
