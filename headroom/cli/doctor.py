@@ -8,6 +8,7 @@ import shutil
 import ssl
 import sys
 import sysconfig
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,9 +21,8 @@ import click
 
 from headroom.cache import journal, running
 from headroom.cache.tables import ledger_table, originals_table, store_folder
-from headroom.cli import proxy
-from headroom.config import HeadroomConfig, home, user_file
-from headroom.launch import selftest, trust
+from headroom.config import HeadroomConfig, home, ignored_files, user_file, user_files
+from headroom.launch import ports, selftest, trust
 from headroom.launch.agents import AGENTS
 from headroom.launch.company import Company
 from headroom.launch.wiring import leave_outer_wrap
@@ -31,6 +31,11 @@ from headroom.reports import savings, words
 from headroom.urls import address_of
 
 _RECENT_DAYS = 7
+_MARKS = {
+    True: click.style("ok  ", fg="green"),
+    False: click.style("FAIL", fg="red"),
+    None: click.style("?   ", fg="yellow"),
+}
 _REINSTALL = "Install Headroom again, in a virtual environment of its own, with Python 3.12 or newer."
 
 
@@ -49,13 +54,20 @@ def _fixed_by(fix: str, *more_errors: type[Exception]) -> Iterator[None]:
 
 
 @click.command("doctor")
-@click.option("--port", type=click.IntRange(1, 65535), default=proxy.PORT, show_default=True, help="The port to check.")
-def command(port: int) -> None:
+@click.option(
+    "--port", type=click.IntRange(1, 65535), default=ports.DEFAULT, show_default=True, help="The port to check."
+)
+@click.option("--live", is_flag=True, help="Instead, try Headroom on Anthropic's API with your key. It asks first.")
+@click.option("--model", default="claude-opus-5-6", show_default=True, help="The model for --live.")
+@click.option("--yes", is_flag=True, help="Run --live without asking.")
+def command(port: int, live: bool, model: str, yes: bool) -> None:
     """Check the setup, and say why requests saved nothing.
 
-    It sends nothing to a provider. The exit code is 1 if a check fails.
+    Without --live it sends nothing to a provider. The exit code is 1 if a check fails.
     """
     leave_outer_wrap()
+    if live:
+        sys.exit(0 if _live(model, yes) else 1)
     checks: dict[str, Callable[[], str]] = {
         "Interpreter": _interpreter,
         "Settings": _settings,
@@ -73,12 +85,35 @@ def command(port: int) -> None:
 
 def _report(name: str, check: Callable[[], str]) -> bool:
     try:
-        text, passed = check(), True
+        _print(name, True, check())
     except _Fault as fault:
-        text, passed = f"{fault.what}\nFix: {fault.fix}", False
-    mark = click.style("ok  ", fg="green") if passed else click.style("FAIL", fg="red")
-    click.echo(f"{mark} {name:<12}" + printable(text).replace("\n", "\n" + " " * 17))
-    return passed
+        _print(name, False, f"{fault.what}\nFix: {fault.fix}")
+        return False
+    return True
+
+
+def _print(name: str, passed: bool | None, text: str) -> None:
+    click.echo(f"{_MARKS[passed]} {name:<12}" + printable(text).replace("\n", "\n" + " " * 17))
+
+
+def _live(model: str, agreed: bool) -> bool:
+    from headroom.launch.live import Trial
+    from headroom.launch.live_api import Api, UnavailableError
+
+    try:
+        api = Api(HeadroomConfig.load(), model)
+        click.echo(printable(api.offer))
+        if not agreed:
+            click.confirm("Send it?", abort=True)
+        all_worked = True
+        with tempfile.TemporaryDirectory() as folder:
+            for finding in Trial(api, Path(folder)).findings():
+                _print(*finding)
+                all_worked = all_worked and bool(finding.worked)
+    except (UnavailableError, OSError) as error:
+        raise click.ClickException(printable(f"The live check cannot go on: {error}")) from None
+    click.echo(f"It cost {100 * api.spent:.0f} cents at list prices.")
+    return all_worked
 
 
 def _interpreter() -> str:
@@ -97,8 +132,11 @@ def _settings() -> str:
     with _fixed_by("Correct or remove that setting."):
         config = HeadroomConfig.load()
         Pipeline(config)  # loads the user's interceptors
+    if ignored := ignored_files():
+        fix = f"Put the settings in {user_file()}, as YAML, and remove what is not read."
+        raise _Fault(f"Headroom does not read {' or '.join(map(str, ignored))}.", fix)
     logins = "shortened" if config.subscriptions else "left alone"
-    source = user_file() if user_file().exists() else f"no file at {user_file()}"
+    source = ", ".join(map(str, user_files())) or f"no file at {user_file()}"
     return f"{config.profile} profile, subscription logins {logins} ({source})"
 
 
@@ -148,7 +186,7 @@ def _network() -> str:
 
 
 def _port(port: int) -> str:
-    problem = proxy.port_problem("127.0.0.1", port)
+    problem = ports.problem("127.0.0.1", port)
     if problem and not running.on_port(port):
         raise _Fault(problem, "Give `headroom proxy` and `headroom doctor` another --port. `wrap` finds its own.")
     return problem or f"{port} is free for `headroom proxy`"

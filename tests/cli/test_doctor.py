@@ -4,8 +4,11 @@ import socket
 import subprocess
 import time
 
+from click.testing import CliRunner
+
 from headroom.cache import journal
-from headroom.launch import trust
+from headroom.cli.doctor import command
+from headroom.launch import selftest, trust
 from tests.cli.company_network import HEADROOM
 from tests.rig import free_port
 
@@ -46,3 +49,12 @@ def test_each_failure_has_its_cause_and_a_fix(headroom_home):
     assert code == 1 and [name for name, text in checks.items() if text.startswith("FAIL")] == list(causes)
     for name, cause in causes.items():
         assert cause in checks[name] and "Fix: " in checks[name]
+
+
+def test_settings_file_that_is_not_read_is_a_fault(headroom_home, monkeypatch):
+    monkeypatch.setattr(selftest, "run", lambda: None)  # it is slow, and the tests above run it
+    headroom_home.mkdir()
+    (headroom_home / "config.toml").write_text("folds = false")
+    result = CliRunner().invoke(command, [f"--port={free_port()}"])
+    assert result.exit_code == 1
+    assert f"FAIL Settings    Headroom does not read {headroom_home}/config.toml" in result.output
