@@ -47,7 +47,6 @@ def note(
     saved_tokens: int = 0,
     warm_until: float | None = None,
     alone: str | None = None,
-    at: float | None = None,
     home: os.PathLike[str] | None = None,
 ) -> None:
     """Add a request's saving to its session's. What is None stays as it was. Raises OSError."""
@@ -55,7 +54,7 @@ def note(
     if (session := read(session_id, home)) is None:
         session = Session()
         _make_room(os.path.dirname(path))
-    session.noted = max(time.time(), at or 0)
+    session.noted = time.time()
     session.saved_tokens += saved_tokens
     if saved_usd is not None:
         session.saved_usd = (session.saved_usd or 0.0) + saved_usd
