@@ -290,14 +290,6 @@ class Conversation:
         return self.state is State.RESET or (self.state is State.BEGUN and has_past and self.changed)
 
     @property
-    def adopts(self) -> bool:
-        return self.state is State.BEGUN
-
-    @property
-    def resets(self) -> bool:
-        return self.state is State.RESET
-
-    @property
     def tool(self) -> Tool:
         if self.definition is None:
             return Tool.NONE
@@ -328,7 +320,7 @@ class Conversation:
     @property
     def shared(self) -> int:
         """About how many of the provider's tokens the client asks to have cached for all its users."""
-        return self._walk.sizes.tokens(self._shared_chars)
+        return self._walk.sizes.of_prefix(self._shared_chars)
 
     @property
     def forfeited(self) -> int:
@@ -336,7 +328,7 @@ class Conversation:
 
     @property
     def prefix_tokens(self) -> int:
-        return self._walk.sizes.tokens(chars_in(self._prefix))
+        return self._walk.sizes.prefix
 
     @property
     def cold(self) -> str:
@@ -359,6 +351,12 @@ class Conversation:
     def folded(self) -> list[Shown]:
         """With the views that they had."""
         return self._walk.folded
+
+    @property
+    def folded_tokens(self) -> tuple[int, int]:
+        """What folds keep out of this request: the client's results less their stubs, and reasoning."""
+        sizes = self._walk.sizes
+        return sizes.tokens(sizes.folded_chars), sizes.spared_reasoning
 
     @property
     def folds(self) -> list[Fold]:

@@ -115,7 +115,7 @@ def _paying_fold(conversation: "Conversation", walk: Walk, bound: bool, tool: Ca
     model, host = conversation.model, conversation.caller.host
     assume = bool(config.cache_minutes)
     costs = costs_of(model, host, conversation.now, walk.sizes.prompt, conversation.cache_seconds, assume)
-    if costs is None or not (conversation.cold or candidate.has_paid_for_itself(costs, conversation.prefix_tokens)):
+    if costs is None or not (conversation.cold or candidate.has_paid_for_itself(costs)):
         return None
     candidate.learn()
     return candidate.fold(conversation.cold or "carried", tool() if waits else None)

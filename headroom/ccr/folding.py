@@ -16,6 +16,7 @@ from headroom.transforms.compression_summary import stub
 RECENT_REPLIES = 12  # their results stay
 LEAST_FREED = 12_000  # tokens; less is not worth the model's trouble
 _STUB_TOKENS = 30
+_USUAL_RESULT = 4_000  # tokens
 _HOUR_S = 3600
 _USUAL_RATES = Rates(input=1, cache_read=0.1, cache_write=1, cache_write_1h=1, output=5)
 
@@ -54,14 +55,14 @@ class Candidate:
     def frees(self, tokens: int) -> bool:
         return self.freed > 0 and self.freed + self.reasoning >= tokens
 
-    def has_paid_for_itself(self, costs: Costs, prefix_tokens: int) -> bool:
+    def has_paid_for_itself(self, costs: Costs) -> bool:
         """Whether carrying all this has already cost as much as writing the rest to the cache again would.
 
         Nobody knows how long the conversation will go on. Waiting until then costs at most twice the best choice.
         """
         parts = [*((each.position, self._gain(each)) for each in self.results), *self._thoughts]
         carried = sum(tokens * self._cost_since(position, costs) for position, tokens in parts)
-        rest = self._sizes.prompt - self.freed - self.reasoning - prefix_tokens
+        rest = self._sizes.prompt - self.freed - self.reasoning - self._sizes.prefix
         return carried >= rest * (costs.write - costs.read)
 
     def fold(self, why: str, tool: Json | None = None) -> Fold:
@@ -110,7 +111,9 @@ class Candidate:
             return False
         if not _referred(carried.shown):  # else it would keep its source in place, however small it is itself
             tokens = self._sizes.tokens(len(carried.original.text))
-            if self._gain(carried) <= self._engine.fold_lessons.risk(carried.kind, tokens, self._sizes.prompt):
+            # The more a result says, the likelier it is to be wanted, and the round for it to read all else again.
+            at_stake = self._sizes.prompt * min(tokens, _USUAL_RESULT) // _USUAL_RESULT
+            if self._gain(carried) <= self._engine.fold_lessons.risk(carried.kind, tokens, at_stake):
                 return False
         if carried.ours:
             return True

@@ -77,7 +77,7 @@ class Progress:
             walk = branch(self._known.walk)
         else:
             walk = Walk(self._wire, plan.terms, dict(self._owed))
-            walk.sizes.add(chars_in(prefix))
+            walk.sizes.add_prefix(chars_in(prefix))
         keys = self.reading.keys
         if self._settled:
             walk.advance(keys, len(self._settled.steps), plan, results)

@@ -32,9 +32,12 @@ class Sizes:
 
     def __init__(self) -> None:
         self.spared_chars = 0  # in the client's history, but not in the provider's
+        self.folded_chars = 0  # the part of that which folds took from the views
         self.spared_reasoning = 0  # tokens
         self.reasoning: list[tuple[int, int]] = []  # the position and tokens of reasoning that is still paid for
         self.misses: list[tuple[int, float]] = []  # the position of a reply, and the share that was not in the cache
+        self._prefix_chars = 0
+        self._prefix: int | None = None  # tokens, once usage has told
         self._known = 0  # tokens up to the end of the last reply that had usage
         self._chars_since = 0
         self._chars = _USUAL_CHARS
@@ -52,6 +55,19 @@ class Sizes:
     def spared(self) -> int:
         return self.tokens(self.spared_chars) + self.spared_reasoning
 
+    @property
+    def prefix(self) -> int:
+        """The tools and the system text."""
+        return self.tokens(self._prefix_chars) if self._prefix is None else self._prefix
+
+    def of_prefix(self, chars: int) -> int:
+        """The tokens in a part of the prefix."""
+        return self.prefix * chars // self._prefix_chars if self._prefix_chars else self.tokens(chars)
+
+    def add_prefix(self, chars: int) -> None:
+        self._prefix_chars = chars
+        self.add(chars)
+
     def add(self, chars: int) -> None:
         self._chars_since += chars
 
@@ -61,6 +77,8 @@ class Sizes:
             self._chars_since += chars
             self._last = None
             return
+        if not self._known:
+            self._prefix = reply.prompt * self._prefix_chars // max(1, self._chars_since)
         if self._last and self._last.folds == reply.folds:
             self._compare(position, self._last, reply)
         if any(part.kind == "reasoning" for part in step.parts):

@@ -92,7 +92,7 @@ class Walk:
         folds = plan.folds_over(self.position)
         reasons = any(part.kind == "reasoning" for part in step.parts)
         void = any(fold.drops_reasoning for fold in folds)
-        self._has_reasoning |= reasons  # a client that strips reasoning strips all that it has
+        self._has_reasoning |= reasons or any(part.signed for part in step.parts)
         self.continues = None
         items = step.items
         if own := self._restored(step, plan.reply_at(self.position), plan, self._has_reasoning and not void):
@@ -184,8 +184,10 @@ class Walk:
             self._reads[_signature(call)] = carried.rests_on or carried
 
         folds = plan.folds_over(self.position)
-        if self._fold(carried, result, folds):
-            self.folded += [Shown(key, each, decision_of(results.entries.get(key, {}))) for key, _, each in texts]
+        if stub := self._fold(carried, result, folds):
+            views = [Shown(key, each, decision_of(results.entries.get(key, {}))) for key, _, each in texts]
+            self.folded += views
+            self.sizes.folded_chars += sum(len(each.text) for each in views) + chars_in(result.media) - len(stub)
             self.sizes.spared_chars += own_chars
             return
         shown = []
@@ -213,10 +215,11 @@ class Walk:
         output.replace(unfolded.text)
         return unfolded.text
 
-    def _fold(self, carried: Carried, result: Result, folds: Sequence[Fold]) -> bool:
+    def _fold(self, carried: Carried, result: Result, folds: Sequence[Fold]) -> str:
+        """Returns the stub, if the result is folded."""
         fold = next((fold for fold in folds if fold.stubs and carried.key in fold.stubs), None)
         if fold is None:
-            return False
+            return ""
         original = carried.original
         stub = fold.stubs[carried.key]
         self.wire.fold(result, stub + original.text[len(original.text) - fold.tails.get(carried.key, 0) :])
@@ -226,7 +229,7 @@ class Walk:
         self.sizes.add(len(stub))
         self.sizes.spared_chars -= len(stub)
         self.changed = self._needs_offer = True
-        return True
+        return stub
 
     def _view(
         self, key: str, output: Output, result: ToolResult, alias: str | None, plan: Plan, results: Results
