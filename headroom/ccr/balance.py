@@ -36,6 +36,7 @@ EFFECTS = tuple(effect for effects in LEVERS.values() for effect in effects)
 
 SIDE_KINDS = ("auxiliary", "compaction")  # requests for a title or a summary, which are no turn of a conversation
 
+_TOKEN = 1j
 _UNPRICED = Rates(0, 0, 0, 0, 0)
 
 
@@ -83,15 +84,15 @@ def book(record: Record, lines: Lines, cuts: Cuts) -> Rates | None:
         return known
 
     uncached = first.input + first.cache_write
-    read = complex(rates.cache_read, 1)
-    new = complex(rates.of_uncached(first) / uncached, 1) if uncached else read
+    read = rates.cache_read + _TOKEN
+    new = rates.of_uncached(first) / uncached + _TOKEN if uncached else read
     missed = uncached - record.newest if uncached > record.newest else 0  # of the history
     # Without Headroom, a token of the history would have cost `old`, and one before it `front`.
     old = front = read if first.cache_read else new
     if missed:
         old, front = _book_miss(record, rates, missed, read, new, lines)
     if record.kept_warm:
-        old = complex(rates.cache_write, 1)
+        old = rates.cache_write + _TOKEN
         rescued = max(0, first.cache_read - max(record.shared, record.forfeited))
         lines["misses_avoided"] += rescued * (old - read)
 
@@ -148,7 +149,7 @@ def _book_miss(
 def _book_reads(held: Held | None, count: int, price: Amount, lines: Lines) -> None:
     """The prefix stands first, so it is read first. The history's parts are mixed, and share the rest."""
     if held is None:
-        lines["undivided_history"] += count * price
+        lines["undivided_history"] += price * count
         return
     history = held.results + held.reasoning + held.calls + held.messages
     prefix = min(count, held.prefix) if history else count
@@ -174,12 +175,12 @@ def _part_of_miss(record: Record, caches: bool) -> str:
 
 def _book_output(record: Record, rates: Rates, lines: Lines) -> None:
     """The last round's output is the reply. All that earlier rounds add to one ordinary exchange is ours."""
-    first = record.rounds[0]
-    reply = record.rounds[-1].output * complex(rates.output, 1)
+    price = rates.output + _TOKEN
+    reply = price * record.rounds[-1].output
     lines["side_requests" if record.kind in SIDE_KINDS else "output"] += reply
     if len(record.rounds) > 1:
         hidden = sum(_cost(record, usage) for usage in record.rounds[1:])
-        hidden += first.output * complex(rates.output, 1) - reply
+        hidden += price * record.rounds[0].output - reply
         lines["headroom_requests"] += hidden
         lines["rounds_sent"] -= hidden
     for usage in record.rounds:
