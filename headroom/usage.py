@@ -3,7 +3,7 @@
 import msgspec
 
 
-class Usage(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class Usage(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The tokens of one round. The three kinds of input do not overlap.
 
     The journal stores the fields by position, so a new one goes at the end.

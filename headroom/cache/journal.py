@@ -55,7 +55,7 @@ class Held(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Folded(Struct, frozen=True, array_like=True, gc=False):
-    why: str  # "pause", "model", "prefix" or "carried"; empty for the sum of several folds
+    why: str  # such as "pause", "model", "prefix" or "carried"
     results: int  # how many
     freed: int  # tokens of those results, less their stubs
     reasoning: int  # tokens of the reasoning that went with them
@@ -101,8 +101,9 @@ class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
     # What Headroom took out and put in.
     cuts: list[Cut] = []
     shortened: list[Shortened] = []  # the new results only
-    folded: Folded | None = None  # by all folds in force
-    fold: Folded | None = None  # the one made for this request
+    fold: Folded | None = None  # if one was made for this request
+    freed: int = 0  # tokens of the client's results that all folds keep out of it, less their stubs
+    dropped: int = 0  # and of the reasoning that went with them
     retrieved: list[str] = []  # hashes
     definition: int = 0  # tokens of our tool
     carried: int = 0  # tokens of earlier hidden rounds

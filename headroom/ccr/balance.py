@@ -104,9 +104,9 @@ def book(record: Record, lines: Lines, cuts: Cuts) -> Rates | None:
         cuts[cut.tool, cut.interceptor] += saved
         views += saved
     lines["views"] += views
-    if record.folded:
-        lines["folded_results"] += old * record.folded.freed
-        lines["folded_reasoning"] += old * record.folded.reasoning
+    if record.freed or record.dropped:
+        lines["folded_results"] += old * record.freed
+        lines["folded_reasoning"] += old * record.dropped
     lines["tool_definition"] -= front * record.definition
     if record.carried or record.owed:
         lines["rounds_read_again"] -= old * record.carried

@@ -63,10 +63,13 @@ class Meter:
         self._totals: LRUCache[str, _Totals] = LRUCache(_REMEMBERED)  # by a request's token
         self._scales: LRUCache[str, float] = LRUCache(_REMEMBERED)  # by model
 
-    def fill(self, record: Record, conversation: Conversation, sent: int | None = None) -> None:
+    def fill(
+        self, record: Record, conversation: Conversation, sent: int | None = None, scale: float | None = None
+    ) -> None:
         """Complete a record that has its time, caller and rounds.
 
-        `sent` is how many items the history had before hidden rounds extended it.
+        `sent` is how many items the history had before hidden rounds extended it. `scale` is the model's tokens for
+        one of o200k_base, where that is not to be learnt from the usage.
         """
         items = conversation.wire.items(conversation.request)[:sent]
         newest = contents.newest_items(conversation.wire, items)
@@ -78,14 +81,14 @@ class Meter:
         unchanged = before if grew and conversation.cold not in ("model", "prefix") else None
 
         _name(record, conversation, before, newest)
-        self._learn_scale(totals, conversation, unchanged, newest)
+        record.scale = scale or self._learn_scale(totals, conversation, unchanged, newest)
         _count_views(totals, conversation, unchanged, newest)
         _count_additions(totals, conversation, unchanged, newest)
         _count_folds(record, conversation)
         if usage.prompt:
             _divide_prompt(totals, conversation, before, unchanged, items, newest)
             _judge_cache(totals, conversation, before, unchanged, newest)
-        if not record.cuts and not record.folded:
+        if not record.cuts and not record.freed:
             record.reason = record.reason or _why_nothing(conversation)
         if record.rounds:
             self._totals[conversation.token] = totals
@@ -100,7 +103,7 @@ class Meter:
 
     def _learn_scale(
         self, totals: _Totals, conversation: Conversation, unchanged: _Totals | None, newest: list[Json]
-    ) -> None:
+    ) -> float:
         record = totals.record
         totals.tool = conversation.tool
         # Within a turn of calls, a prompt grows by the last reply and its results, unless our tool has just joined it.
@@ -114,7 +117,7 @@ class Meter:
                 totals.counted += counted
         if totals.sampled:
             self._scales[record.model] = round(totals.counted / totals.sampled, 2)
-        record.scale = self._scales.get(record.model, 1.0)
+        return self._scales.get(record.model, 1.0)
 
 
 def shortened(results: Iterable[Shown]) -> list[Shortened]:
@@ -214,13 +217,8 @@ def _size(items: Sequence[Json]) -> int:
 def _count_folds(record: Record, conversation: Conversation) -> None:
     if fold := conversation.new_fold:
         record.fold = Folded(fold.why, fold.results, fold.freed, fold.reasoning)
-    if folds := conversation.folds:
-        record.folded = Folded(
-            why="",
-            results=sum(each.results for each in folds),
-            freed=sum(each.freed for each in folds),
-            reasoning=sum(each.reasoning for each in folds),
-        )
+    if conversation.folds:
+        record.freed, record.dropped = conversation.folded_tokens
 
 
 def _divide_prompt(

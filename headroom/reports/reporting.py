@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sys
 import time
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
@@ -60,7 +61,8 @@ def show(report: Report, by: str | None, as_json: bool, html: Path | None) -> No
             raise click.ClickException(f"{html} cannot be written: {error.strerror}.") from None
         click.echo(f"Wrote {html}. Only you can read it, since it quotes tool output.", err=True)
     if as_json:
-        click.echo(json.dumps(data.as_json(report.savings, by) | report.data, indent=2))
+        json.dump(data.as_json(report.savings, by) | report.data, sys.stdout, indent=2)
+        click.echo()
     elif by or not html:
         from headroom.reports.terminal import Terminal
 

@@ -95,7 +95,7 @@ def a_month():
                 cuts=[Cut(f"{long}{day}", long, 10**9, 0)],
                 tools={long: 10**9},
                 fold=fold,
-                folded=fold,
+                freed=fold.freed,
                 **fields,
             )
         )

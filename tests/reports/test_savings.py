@@ -90,13 +90,14 @@ def test_side_requests_and_a_compaction_on_the_server_are_paid_for():
 
 def test_a_fold_at_a_cold_moment_saves_a_write_and_then_reads():
     fold = Folded("pause", 30, 3 * M, M)
-    assert effects(rounds=[COLD], cold="pause", fold=fold, folded=fold) == {"folded_results": 15, "folded_reasoning": 5}
-    assert effects(rounds=[WARM], folded=fold) == {"folded_results": 0.6, "folded_reasoning": 0.2}
+    out = {"freed": 3 * M, "dropped": M}
+    assert effects(rounds=[COLD], cold="pause", fold=fold, **out) == {"folded_results": 15, "folded_reasoning": 5}
+    assert effects(rounds=[WARM], **out) == {"folded_results": 0.6, "folded_reasoning": 0.2}
 
 
 def test_a_fold_pays_for_the_warm_cache_that_it_breaks():
     fold = Folded("carried", 30, 3 * M, 0)
-    assert effects(rounds=[COLD], fold=fold, folded=fold) == {"folded_results": 0.6, "fold_misses": -8 * 4.8}
+    assert effects(rounds=[COLD], fold=fold, freed=3 * M) == {"folded_results": 0.6, "fold_misses": -8 * 4.8}
 
 
 def test_a_refresh_is_a_loss_until_the_client_returns():

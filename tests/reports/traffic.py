@@ -1,20 +1,16 @@
 """Conversations and proxies that the tests of reports share."""
 
-import sys
 import time
 import uuid
-from pathlib import Path
 
 from headroom.cache import journal
 from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 from tests.rig import (
     RARE_LINE,
     Call,
-    Proxy,
     Retrieve,
     Think,
     eventually,
-    free_port,
     job_log,
     pass_time,
     shell,
@@ -23,7 +19,6 @@ from tests.rig import (
 
 HOSTILE = '</pre><script>document.title="owned"</script><img src="http://127.0.0.1:9/x"> \x1b]0;owned\x07 [red]{{7*7}}'
 BARRED = f"it uses a Claude subscription login; {SUBSCRIPTIONS_SWITCH}"
-PASSWORD = "only-for-this-test"
 
 
 def hostile_log():
@@ -54,18 +49,6 @@ def cached(request):
 def record(**fields):
     """A request for claude-opus-5-5, whose prices a million tokens are 4, 0.20 read, 5 or 8 written, and 20 out."""
     return journal.Record(**{"model": "claude-opus-5-5", "status": 200, "time": time.time()} | fields)
-
-
-class Mitmweb(Proxy):
-    def __init__(self, server, folder, options=None, **keywords):
-        self.web_port = free_port()
-        web = {"web_port": self.web_port, "web_open_browser": "false", "web_password": PASSWORD}
-        super().__init__(server, folder, options=web | (options or {}), **keywords)
-        self.launcher = ["sh", "-c", 'shift; exec "$0" "$@"', Path(sys.executable).with_name("mitmweb")]
-
-    def open(self, tab):
-        self.logged("web server listening")
-        tab.goto(f"http://127.0.0.1:{self.web_port}/?token={PASSWORD}")
 
 
 class Day:
