@@ -7,7 +7,7 @@ from datetime import date, datetime
 import click
 
 from headroom.cache import running
-from headroom.launch import agents, state
+from headroom.launch import agents, setup, state
 from headroom.printable import one_line
 from headroom.reports import savings, words
 
@@ -50,12 +50,14 @@ def _proxy_lines(service: state.Service | None, proxies: list[running.Proxy]) ->
 def _agent_rows(live_ports: set[int], last_seen: Mapping[str, float]) -> Iterator[tuple[str, str, str]]:
     yield "Agent", "Pointed at Headroom", "Last came through"
     pointed = state.pointed_agents()
+    enabled = setup.load()
+    aliases = enabled.aliases if enabled else []
     others = dict(last_seen)
     for name in agents.AGENTS:
         # The journal has clients by their full names: "Claude Code" for claude.
         seen = [others.pop(client) for client in list(others) if client.lower().partition(" ")[0] == name]
         if name not in pointed:
-            route = "no"
+            route = "through your alias, if you set it" if name in aliases else "no"
         elif pointed[name] in live_ports:
             route = f"yes, port {pointed[name]}"
         else:

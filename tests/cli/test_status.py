@@ -57,12 +57,13 @@ def test_it_shows_the_proxy_its_agents_and_todays_saving(start_proxy, connect, p
 
 
 def test_a_service_that_is_down_is_a_failure_with_its_fix(user_home):
-    setup.save(setup.Setup(port=8787, manager="", environment={}))
+    setup.save(setup.Setup(port=8787, manager="", environment={}, aliases=["gemini"]))
     point_claude_at(8787, user_home)
     said = status(exit_code=1)
     assert "NOT running" in said
     assert "headroom enable --start" in said
     assert "claude yes, but port 8787 is down" in said
+    assert "gemini through your alias" in said
 
 
 def watch_the_status_line(claude):
