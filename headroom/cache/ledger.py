@@ -25,8 +25,7 @@ _MEMORY_BYTES = 12_000_000
 _ENTRY_OVERHEAD = 600  # what Python adds to an entry's text
 _RENEW_S = 24 * 3600
 _RETRY_S = 0.1  # another instance may get the next turn, and needs the entries by then
-_QUICK_RETRIES = 3000
-_SLOW_RETRY_S = 5.0
+_GATHER_S = 0.4  # after a loss, for the entries that other instances kept during the outage
 _BATCH, _MOST_UNWRITTEN = 50, 100_000  # entries
 _LATE_WRITES = "late writes"  # this key's value changes with each, since others may have gone on without the entry
 
@@ -52,8 +51,8 @@ class Ledger:
         self._unwritten: dict[str, Json] = {}
         self._wrote_late = False  # and the other instances have yet to be told
         self._retry: threading.Timer | None = None
-        self._retries = 0
         self._losses: int | None = None
+        self._gathered = 0.0  # by the monotonic clock
         self._late_writes: bytes | None = None
         self._began = time.time()  # this generation
         self._lock = threading.Lock()
@@ -62,20 +61,16 @@ class Ledger:
         """Ask the store whether our memory still holds. While it cannot say, memory is the best that we have."""
         with contextlib.suppress(StoreError):
             self._write_backlog()
-        try:
-            losses = self._table.losses()
+        with contextlib.suppress(StoreError):
+            self._forget_what_is_lost()
+            if (wait_s := self._gathered - time.monotonic()) > 0:
+                time.sleep(wait_s)  # or the reset would be followed by another as they land
             late_writes = self._table.get([_LATE_WRITES]).get(_LATE_WRITES)
-        except StoreError:
-            return
-        with self._lock:
-            if self._losses is not None and losses > self._losses:
-                logger.warning("Headroom's store has lost entries. Conversations that need them reset.")
-                self._memory.clear()
-                self._begin_generation()
-            elif late_writes != self._late_writes or _is_stale(self._began):  # only a read renews an entry
-                self._begin_generation()
-            self._losses = max(losses, self._losses or 0)
-            self._late_writes = late_writes
+            with self._lock:
+                is_old = abs(time.time() - self._began) > _RENEW_S  # only a read renews an entry
+                if late_writes != self._late_writes or is_old:
+                    self._begin_generation()
+                self._late_writes = late_writes
 
     def read(self, keys: Iterable[str]) -> Found:
         entries: dict[str, Json] = {}
@@ -130,7 +125,7 @@ class Ledger:
             while len(self._unwritten) > _MOST_UNWRITTEN:
                 del self._unwritten[next(iter(self._unwritten))]
             if self._retry is None:
-                self._retry = threading.Timer(_RETRY_S if self._retries < _QUICK_RETRIES else _SLOW_RETRY_S, self.flush)
+                self._retry = threading.Timer(_RETRY_S, self.flush)
                 self._retry.daemon = True
                 self._retry.start()
 
@@ -140,15 +135,22 @@ class Ledger:
         try:
             self._write_backlog()
         except StoreError:
-            self._retries += 1
             self.defer({})
-        else:
-            self._retries = 0
 
     def _keep(self, entries: Mapping[str, Json], error: StoreError) -> dict[str, Json]:
         logger.warning("Headroom cannot write to its store, and keeps a record in memory until it can: %s", error)
         self.defer(entries)
         return dict(entries)
+
+    def _forget_what_is_lost(self) -> None:
+        losses = self._table.losses()
+        with self._lock:
+            if self._losses is not None and losses > self._losses:
+                logger.warning("Headroom's store has lost entries. Conversations that need them reset.")
+                self._memory.clear()
+                self._begin_generation()
+                self._gathered = time.monotonic() + _GATHER_S
+            self._losses = max(losses, self._losses or 0)
 
     def _begin_generation(self) -> None:
         self.generation += 1
@@ -188,7 +190,3 @@ class Ledger:
                 if size <= _MEMORY_BYTES and generation == self.generation:
                     self._memory[key] = _Cached(entries[key], size, time.time())
         return entries
-
-
-def _is_stale(moment: float) -> bool:
-    return abs(time.time() - moment) > _RENEW_S

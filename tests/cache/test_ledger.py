@@ -76,7 +76,8 @@ def test_ordinary_use_by_two_instances_stays_in_one_generation(shared):
 
 @pytest.mark.parametrize("lose", ["roll_back", "empty"])
 @pytest.mark.parametrize("writes_first", [False, True])
-def test_writer_and_reader_both_forget_what_the_store_lost(shared, lose, writes_first):
+def test_writer_and_reader_both_forget_what_the_store_lost(shared, lose, writes_first, monkeypatch):
+    monkeypatch.setattr("headroom.cache.ledger._GATHER_S", 0)
     writer, reader = shared.ledger(), shared.ledger()
     writer.check()
     writer.record({"early": {}})
@@ -92,6 +93,17 @@ def test_writer_and_reader_both_forget_what_the_store_lost(shared, lose, writes_
         assert set(seen_by(ledger, "early", "late")) == ({"early"} if lose == "roll_back" else set())
         ledger.check()
         assert ledger.generation == 1
+
+
+def test_after_a_loss_a_request_waits_for_what_other_instances_had_to_keep(store, monkeypatch):
+    monkeypatch.setattr("headroom.cache.ledger._GATHER_S", 1)  # for a busy machine
+    server = OnServer(store)
+    keeper, other = server.ledger(), server.ledger()
+    other.check()
+    other.record({"lost": {}})
+    server.empty()
+    keeper.defer({"kept": {}})
+    assert seen_by(other, "lost", "kept") == {"kept": {}}
 
 
 def test_a_restart_that_loses_nothing_changes_nothing(store):
