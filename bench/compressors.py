@@ -5,11 +5,12 @@ from functools import partial
 from bench import scaling
 from bench.samples import KINDS, numbered, sample
 from bench.sessions import REQUEST
+from headroom import Headroom
 from headroom.config import HeadroomConfig
 from headroom.proxy.history import History, Shown, ToolResult
 from headroom.proxy.interceptors.astgrep import AstGrepReadOutline
-from headroom.proxy.pipeline import Pipeline
-from headroom.text.clients import ToolCall
+from headroom.text.clients import ToolCall, action_of, action_of_command
+from headroom.transforms import cuts
 from headroom.transforms.base import Context
 from headroom.transforms.content_router import COMPRESSORS
 
@@ -18,8 +19,8 @@ _INPUTS = {
     "logs": ["log", "test run"],
     "diffs": ["diff"],
     "search": ["search hits"],
-    "similar-hits": ["grouped hits"],
-    "bulk-files": ["paths"],
+    "diagnostics": ["warnings"],
+    "folders": ["search hits"],
     "listings": ["paths"],
     "smart-crusher": ["JSON", "JSON Lines", "CSV", "YAML", "XML"],
     "html": ["HTML"],
@@ -37,7 +38,7 @@ def run(_folder):
         for kind in _INPUTS[compressor.name]:
             group = bounded if compressor.name in _BOUNDED else cases
             group[f"{compressor.name}: {kind}"] = partial(_compress, compressor, kind)
-    pipeline = Pipeline(HeadroomConfig())
+    pipeline = Headroom().engine.pipeline
     bounded["pipeline: line numbers"] = partial(_read, pipeline, again=False)
     bounded["pipeline: references"] = partial(_read, pipeline, again=True)
     scaling.compare("Compressors", cases)
@@ -45,10 +46,10 @@ def run(_folder):
 
 
 def _compress(compressor, kind, size, seed):
-    text, profile = sample(kind, size, seed), "aggressive" if compressor.name in _BOUNDED else "balanced"
-    path = _FILE["file_path"] if kind == "source" else ""
-    context = Context(tool_name="Bash", command=KINDS[kind].command, path=path, request=REQUEST, profile=profile)
-    return lambda: len(view.text if (view := compressor.compress(text, context)) else text)
+    text = sample(kind, size, seed)
+    action = action_of("Read", _FILE) if kind == "source" else action_of_command(KINDS[kind].command)
+    context = Context(action=action, request=REQUEST)
+    return lambda: len(view.text if (view := cuts.apply(compressor, text, context)) else text)
 
 
 def _outline(size, seed):

@@ -79,11 +79,12 @@ def _hits(rng):
         yield from (f"{folder}/{path}:{n}:{line}" for n, line in enumerate(lines, 1) if "raise " in line)
 
 
-def _grouped_hits(rng):
+def _warnings(rng):
     while True:
         path, lines = rng.choice(files())
-        yield f"\n{_words(rng, 1)}/{path}"
-        yield from (f"{n}:{line}" for n, line in enumerate(lines, 1) if "return " in line)
+        for n in sorted(rng.sample(range(len(lines)), 12)):
+            message = rng.choice(("line too long", "missing return type", f"unused name '{_words(rng, 1)}'"))
+            yield f"{path}:{n + 1}:{rng.randrange(1, 40)}: warning: {message}\n{n + 1:5} | {lines[n]}\n      |  ^"
 
 
 def _paths(rng):
@@ -156,7 +157,7 @@ KINDS = {
     "coloured log": Kind("npm run build", _coloured),
     "diff": Kind("git diff", _diff),
     "search hits": Kind("grep -rn 'raise ' .", _hits),
-    "grouped hits": Kind("rg --heading -n 'return '", _grouped_hits),
+    "warnings": Kind("make lint", _warnings),
     "paths": Kind("find . -type f", _paths),
     "JSON": Kind("shop orders --json", functools.partial(_json, indent=2), ",\n", "[{}]\n"),
     "JSON on one line": Kind("shop orders --json", _json, ",", "[{}]"),

@@ -1,4 +1,7 @@
-"""Runs one output through the user's interceptors and then the built-in compressors."""
+"""The one chain that runs every rewrite of an output: the user's interceptors, the outline, then the compressors.
+
+It names no compressor. The router offers those whose traits fit, stage by stage, and `cuts.apply` checks each view.
+"""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
@@ -7,14 +10,14 @@ from fnmatch import fnmatchcase
 from headroom.config import ConfigError, HeadroomConfig, nearest
 from headroom.proxy import mixed, numbering, references
 from headroom.proxy.registry import ToolResultInterceptor, guarded
-from headroom.text import shell, tools
+from headroom.text import tools
 from headroom.text.clients import Action, ToolCall
-from headroom.transforms.base import Compressor, Context, View
+from headroom.transforms import cuts
+from headroom.transforms.base import Context, Stage
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
-from headroom.transforms.lines.folders import Folders
 
-_OUTLINE = "ast-grep"
-_SHORTEST_CUT = 1_000  # characters
+_SHORTEST = 400  # characters; no compressor pays for its marker below this
+_BEFORE_REFERENCES = (Stage.CLEAN, Stage.SHAPE, Stage.TRIM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +51,12 @@ class Chain:
     def __init__(self, config: HeadroomConfig, interceptors: Iterable[ToolResultInterceptor]) -> None:
         self._interceptors = interceptors
         self._config = config
-        self._router = ContentRouter(config.prose_model)
-        self._outline: list[ToolResultInterceptor] = []
-        if config.intercept_tool_results or config.profile == "aggressive":
-            from headroom.proxy.interceptors.astgrep import AstGrepReadOutline
+        self._router = ContentRouter(config)
+        from headroom.proxy.interceptors.astgrep import AstGrepReadOutline  # whose package imports this module
 
-            self._outline.append(AstGrepReadOutline(config))
-        names = [_OUTLINE, Folders.name, references.NAME, numbering.NAME]
+        outline = AstGrepReadOutline(config)
+        self._outline = [outline] if config.intercept_tool_results or config.profile == "aggressive" else []
+        names = [outline.name, references.NAME, numbering.NAME]
         names += [each.name for each in interceptors] + [each.name for each in COMPRESSORS]
         for name in config.disabled_interceptors:
             if name not in names:
@@ -81,38 +83,38 @@ class Chain:
 
     def run(self, job: Job) -> list[Rewrite]:
         """The rewrites that applied, each made from the one before."""
-        may_hide = job.may_hide and self.may_hide
         done: list[Rewrite] = []
-        for interceptor in (*self._interceptors, *self._outline) if may_hide else ():
-            text = done[-1].text if done else job.body
-            if self.enabled(interceptor.name) and (
-                rewrite := guarded(interceptor.name, self._intercept, interceptor, text, job)
-            ):
+        text = job.body
+        for interceptor in (*self._interceptors, *self._outline):
+            may_run = job.may_hide and self.may_hide and self.enabled(interceptor.name)
+            if may_run and (rewrite := guarded(interceptor.name, self._intercept, interceptor, text, job)):
                 done.append(rewrite)
-        if job.action.role == "instructions" or (done and done[-1].built_in):
+                text = rewrite.text
+        if job.action.role == "instructions" or len(text) < _SHORTEST or (done and done[-1].built_in):
             return done
-        may_omit = may_hide and len(job.body) >= _SHORTEST_CUT
-        context = Context(
-            tool_name=job.call.name,
-            tool_input=job.call.input,
-            command=job.action.command,
-            path=job.action.path or job.action.searched,
-            request=job.request,
-            earlier=job.earlier,
-            is_error=job.is_error,
-            keep_fields=job.keep_fields() if may_omit else frozenset(),
-            profile=self._config.profile,
-            may_omit=may_omit,
-        )
-        return done + self._compress(done[-1].text if done else job.body, job.action, context)
+        context = self._context(job)
+        return done + (self._compress(text, context) or self._compress_around_files(text, context))
 
     def finish(self, job: Job, view: str, done: Iterable[Rewrite]) -> list[Rewrite]:
         """The rewrites that follow references and line numbers. `done` is what `run` gave for this job."""
-        action = job.action
-        if action.role not in ("shell", "search") or not all(rewrite.keeps_lines for rewrite in done):
+        if not all(rewrite.keeps_lines for rewrite in done):
             return []
-        context = Context(tool_name=job.call.name, command=action.command, path=action.path or action.searched)
-        return self._apply([Folders()], view, context)
+        return self._compress(view, Context(action=job.action, may_omit=False), [Stage.FINISH])
+
+    def _context(self, job: Job) -> Context:
+        may_omit = job.may_hide and self.may_hide
+        is_small = cuts.is_small(job.body)
+        return Context(
+            action=job.action,
+            tool_input=job.call.input,
+            request=job.request,
+            earlier=job.earlier,
+            is_error=job.is_error,
+            keep_fields=job.keep_fields() if may_omit and not is_small else frozenset(),
+            may_omit=may_omit,
+            is_small=is_small,
+            prose_model=self._config.prose_model,
+        )
 
     def _intercept(self, interceptor: ToolResultInterceptor, text: str, job: Job) -> Rewrite | None:
         name, arguments = job.call.name, dict(job.call.input)
@@ -130,39 +132,30 @@ class Chain:
             return None
         return Rewrite(interceptor.name, view, True, built_in, key)
 
-    def _compress(self, text: str, action: Action, context: Context) -> list[Rewrite]:
-        done = self._route(text, context)
-        if not done and (stretches := mixed.split(text, action)):
-            return self._compress_stretches(stretches, context)
-        return done
-
-    def _compress_stretches(self, stretches: list[tuple[str, bool]], context: Context) -> list[Rewrite]:
-        context = replace(context, command=shell.parse(context.command).other_commands)
-        each = [self._route(text, context) if is_other else [] for text, is_other in stretches]
-        view = "\n".join(done[-1].text if done else text for done, (text, _) in zip(each, stretches, strict=True))
-        return [replace(rewrite, text=view) for done in each for rewrite in done]
-
-    def _route(self, text: str, context: Context) -> list[Rewrite]:
-        return self._apply(guarded("router", self._router.route, text, context) or (), text, context)
-
-    def _apply(self, compressors: Iterable[Compressor], text: str, context: Context) -> list[Rewrite]:
+    def _compress(self, text: str, context: Context, stages: Iterable[Stage] = _BEFORE_REFERENCES) -> list[Rewrite]:
         done = []
-        for compressor in compressors:
-            if not self.enabled(compressor.name):
-                continue
-            view: View | None = guarded(compressor.name, compressor.compress, text, context)
-            if view and view.text != text and (context.may_omit or not view.omits):
-                text = view.text
-                done.append(
-                    Rewrite(
-                        compressor.name,
-                        text,
-                        view.omits,
-                        keeps_lines=compressor.keeps_lines,
-                        in_place=compressor.in_place,
+        for stage in stages:
+            for each in self._router.route(stage, context):
+                view = guarded(each.name, cuts.apply, each, text, context)
+                if view and view.text != text:
+                    text = view.text
+                    if stage is Stage.CLEAN and (before := guarded(each.name, each.compress, context.earlier, context)):
+                        context = replace(context, earlier=before.text)  # or every line would seem to have changed
+                    done.append(
+                        Rewrite(each.name, text, view.omits, keeps_lines=each.keeps_lines, in_place=each.in_place)
                     )
-                )
+                    break
         return done
+
+    def _compress_around_files(self, text: str, context: Context) -> list[Rewrite]:
+        """A compound command's other output can be shortened, where line numbers show which part is a file."""
+        done: list[Rewrite] = []
+        shown = []
+        for stretch, action in mixed.split(text, context.action):
+            rewrites = self._compress(stretch, replace(context, action=action)) if action else []
+            shown.append(rewrites[-1].text if rewrites else stretch)
+            done += rewrites
+        return [replace(rewrite, text="\n".join(shown)) for rewrite in done]
 
 
 def _key(interceptor: ToolResultInterceptor, tool_name: str, tool_input: dict[str, object]) -> str:

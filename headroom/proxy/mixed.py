@@ -3,14 +3,12 @@
 from itertools import groupby
 
 from headroom.proxy.references import sources
-from headroom.text import gutter, shell
+from headroom.text import clients, gutter, shell
 from headroom.text.clients import Action
 
-_FEWEST_LINES = 3
 
-
-def split(text: str, action: Action) -> list[tuple[str, bool]]:
-    """Stretches of whole lines, each with whether it is surely no file's content. Empty if none is.
+def split(text: str, action: Action) -> list[tuple[str, Action | None]]:
+    """Stretches of whole lines. One that is surely no file's content comes with the commands that may have printed it.
 
     Only line numbers tell for sure where a file ends, so a command that prints one without them is left as one text.
     """
@@ -23,8 +21,9 @@ def split(text: str, action: Action) -> list[tuple[str, bool]]:
         other[run.start : run.end] = [False] * len(run.texts)
     if all(other):
         return []
-    stretches = []
+    others = clients.action_of_command(script.other_commands)
+    stretches: list[tuple[str, Action | None]] = []
     for is_other, pairs in groupby(zip(other, lines, strict=True), key=lambda pair: pair[0]):
         stretch = [line for _, line in pairs]
-        stretches.append(("\n".join(stretch), is_other and len(stretch) >= _FEWEST_LINES))
+        stretches.append(("\n".join(stretch), others if is_other else None))
     return stretches

@@ -2,8 +2,7 @@
 
 import re
 
-from headroom.transforms import calls
-from headroom.transforms.base import Compressor, Context, View
+from headroom.transforms.base import Compressor, Context, Stage, View
 from headroom.transforms.compression_summary import gap
 
 MIN_ENCODED_CHARS, MIN_MINIFIED_CHARS = 1_000, 3_000
@@ -63,8 +62,13 @@ def _fold_minified(line: str, terms: list[str]) -> str:
 
 class Blobs(Compressor):
     name = "blobs"
+    stage = Stage.TRIM
+    priority = 60
 
-    def recognises(self, text: str) -> bool:
+    def takes_file(self, name: str, context: Context) -> bool:
+        return bool(_GENERATED.search(name))
+
+    def _recognises(self, text: str) -> bool:
         """Probes at a stride that no blob can slip through."""
         for start in range(0, len(text), MIN_ENCODED_CHARS // 3):
             if _ENCODED_PROBE.match(text, start) and _is_encoded(text[start : start + 400]):
@@ -76,13 +80,9 @@ class Blobs(Compressor):
         return any(_is_minified(text[start : start + stride]) for start in windows)
 
     def compress(self, text: str, context: Context) -> View | None:
-        if (
-            not context.may_omit
-            or not all(map(_GENERATED.search, calls.describe(context).files))
-            or not self.recognises(text)
-        ):
+        if not context.may_omit or not self._recognises(text):
             return None
-        asked = f"{context.command} {context.tool_input.get('pattern', '')} {context.request[:2_000]}"
+        asked = f"{context.action.command} {context.tool_input.get('pattern', '')} {context.request[:2_000]}"
         terms = sorted(dict.fromkeys(_TERM.findall(asked[:4_000])), key=len, reverse=True)[:20]
         shown = _ENCODED.sub(_fold_encoded, text)
         shown = _LONG_LINE.sub(lambda match: _fold_minified(match[0], terms), shown)

@@ -25,6 +25,8 @@ _NAMERS = {"variable_declarator", "pair", "assignment_expression", "field_defini
 
 class CodeCompressor(Compressor):
     name = "code"
+    priority = 10
+    aggressive = True
 
     def compress(self, text: str, context: Context) -> View | None:
         lines = text.split("\n")
@@ -36,7 +38,7 @@ def omissions(lines: Sequence[str], context: Context) -> list[range]:
     """The indexes of the lines that an outline leaves out, in order. The lines have no gutter."""
     if not context.may_omit or sum(map(len, lines)) > _MOST_CHARS or max(map(len, lines)) > _MOST_LINE_CHARS:
         return []
-    parsed = _parse(lines, context.path)
+    parsed = _parse(lines, context.action.path)
     if not parsed:
         return []
     root, language = parsed

@@ -4,7 +4,6 @@ import logging
 import re
 from html.parser import HTMLParser
 
-from headroom.transforms import calls
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import note
 
@@ -109,9 +108,7 @@ class _Text(HTMLParser):
 
 class Html(Compressor):
     name = "html"
-
-    def recognises(self, text: str) -> bool:
-        return _PAGE.search(text[:3_000]) is not None
+    priority = 80
 
     def compress(self, text: str, context: Context) -> View | None:
         page = _PAGE.search(text[:3_000])
@@ -137,7 +134,8 @@ class Html(Compressor):
 
 def _is_page_to_read(context: Context) -> bool:
     """Fetched, and not for the sake of its markup."""
-    if calls.describe(context).files or (context.command and not _FETCHER.search(context.command[:4_000])):
+    command = context.action.command
+    if command and not _FETCHER.search(command, 0, 4_000):
         return False
     words = (word for word in context.request[:4_000].split() if not _URL_OR_FILE.match(word))
     return not _ABOUT_MARKUP.search(" ".join(words))

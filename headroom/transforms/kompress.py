@@ -43,15 +43,14 @@ class _Sentence:
 
 class Kompress(Compressor):
     name = "kompress"
-
-    def __init__(self, model: str = "") -> None:
-        self._model = model
+    priority = 5
+    aggressive = True
 
     def compress(self, text: str, context: Context) -> View | None:
-        if not context.may_omit or not _LEAST_CHARS <= len(text) <= _MOST_CHARS:
+        if not context.may_omit or context.is_error or not _LEAST_CHARS <= len(text) <= _MOST_CHARS:
             return None
         sentences = [sentence for start, end in _paragraphs(text) for sentence in _sentences(text, start, end)]
-        if len(sentences) < _LEAST_SENTENCES:
+        if len(sentences) < _LEAST_SENTENCES or 4 * sum(len(each.text) for each in sentences) < len(text):
             return None
         kept = _essential(text, sentences) | _best(sentences, self._scores(sentences, context))
         view = "".join(_with_gaps(text, _runs(sentences, kept)))
@@ -66,7 +65,7 @@ class Kompress(Compressor):
         topics = sorted(
             spread, key=lambda word: -len(word) * math.log(spread[word]) * math.log(len(texts) / spread[word])
         )
-        weights = prose_model.weigh(self._model, texts) or _bm25(texts, topics)
+        weights = prose_model.weigh(context.prose_model, texts) or _bm25(texts, topics)
         return [
             _REQUEST_WEIGHT * relevance
             + weight

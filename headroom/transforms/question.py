@@ -1,17 +1,24 @@
-"""The words of the user's request and of the tool call, by which a compressor knows what to keep."""
+"""The records that a reader came for: those that the request or the call names, and those that a rerun has changed."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from headroom.transforms.base import Context
 
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts in which words run together
-LETTER = rf"[^\W{UNSPACED}]"
+FEW = 25  # so many records of one kind are still worth showing in full
 
-_LONGEST_SOURCE, _LONGEST_WORD, _MOST_WORDS = 4_000, 80, 48
-_WORD = re.compile(rf"{LETTER}+(?:[-./:@+]+{LETTER}+)*")
-_UNSPACED_PAIR = re.compile(f"[{UNSPACED}]{{2}}")
+_LONGEST_SOURCE, _LONGEST_TERM, _MOST_TERMS, _MOST_RECORDS = 4_000, 80, 48, 100
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts in which words run together
+# pallet, 2031-05-06 or src/a.py
+_TERM = re.compile(rf"[^\W{_UNSPACED}]+(?:[-./:@+]+[^\W{_UNSPACED}]+)*")
+# Each two characters of 二重に請求
+_PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
+# 2031-05-06, 08:00:12.5, 45ms, 9fceb02a
+_FLEETING = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:[\d.,]+|(?<![\d.])[\d.]++ ?[mµn]?s\b|\b[0-9a-f-]{8,}+\b")
 _FILLER = frozenset(
-    _WORD.findall(
+    _TERM.findall(
         "the and for are was were what which who how why when where with that this these those from have has had does"
         " did not any all can you our out there their them they its into about than then tell show give find list check"
         " please many much most more some one should would could been being will just see look get need want use"
@@ -19,17 +26,63 @@ _FILLER = frozenset(
 )
 
 
-def text_of(context: Context) -> str:
-    arguments = (str(value) for value in context.tool_input.values() if isinstance(value, str | int))
-    return " ".join(source[:_LONGEST_SOURCE] for source in (context.request, context.command or " ".join(arguments)))
+def terms(context: Context) -> list[str]:
+    """The words that could tell one record from another, in lower case and without a plural's s."""
+    arguments = " ".join(str(value) for value in context.tool_input.values() if isinstance(value, str | int))
+    words = _TERM.findall(context.request[:_LONGEST_SOURCE])
+    words += _TERM.findall((context.action.command or arguments)[:_LONGEST_SOURCE])
+    words = [word for word in words if len(word) > 2 or not (word.islower() or word.istitle())]
+    words.sort(key=str.islower)  # names and numbers first
+    words += _PAIR.findall(context.request, 0, _LONGEST_SOURCE)
+    stems = (_stem(word) for word in map(str.lower, words) if word not in _FILLER and len(word) <= _LONGEST_TERM)
+    return list(dict.fromkeys(stems))[:_MOST_TERMS]
 
 
-def words(question: str) -> list[str]:
-    """Those that could tell one line or row from another, names and numbers first."""
-    found = [word for word in dict.fromkeys(_WORD.findall(question)) if word.lower() not in _FILLER]
-    found = [word for word in found if 2 < len(word) <= _LONGEST_WORD or (len(word) == 2 and not word.islower())]
-    return sorted(found, key=lambda word: word.isalpha() and word.islower())[:_MOST_WORDS]
+def _stem(word: str) -> str:
+    return word.removesuffix("s") if len(word) > 4 else word
 
 
-def unspaced_pairs(question: str) -> list[str]:
-    return list(dict.fromkeys(_UNSPACED_PAIR.findall(question)))[:_MOST_WORDS]
+def asked(records: Sequence[str], context: Context) -> set[int]:
+    """A term singles records out if few have it. So do several terms, if few records have so many."""
+    lowered = list(map(str.lower, records))
+    everything = "\n".join(lowered)
+    matches = [_having(term, lowered) for term in terms(context) if term in everything]
+    scores = Counter(number for numbers in matches for number in numbers)
+    top = max(scores.values(), default=0)
+    matches.append([number for number, score in scores.items() if score == top])
+    found: set[int] = set()
+    for numbers in sorted(matches, key=len):
+        if len(numbers) <= FEW and len(found) < _MOST_RECORDS:
+            found.update(numbers)
+    return found
+
+
+def _having(term: str, records: list[str]) -> list[int]:
+    """The term must start a word, and a number must be all of one. A term in most records tells nothing."""
+    sample = records[:: len(records) // 50 + 1]
+    if 2 * sum(term in record for record in sample) > len(sample) and not term.isdigit():
+        return []
+    numbers = [number for number, record in enumerate(records) if term in record]
+    whole = re.compile(
+        rf"(?<![a-z\d.:]){re.escape(term)}(?!\d|[.:]\d)" if term.isdigit() else rf"(?<![a-z]){re.escape(term)}"
+    )
+    return [number for number in numbers if whole.search(records[number])]
+
+
+def changed(records: Sequence[str], earlier: Sequence[str]) -> set[int]:
+    """Where a run differs from the one before. If most of it does, it is new output and no rerun."""
+    for numbers in _differences(records, earlier) if earlier else ():
+        if 2 * len(numbers) <= len(records):
+            return numbers
+    return set()
+
+
+def _differences(records: Sequence[str], earlier: Sequence[str]) -> Iterator[set[int]]:
+    """The strictest comparison first. Then the order is ignored, and then the times and ids that each run has anew."""
+    for _ in range(2):
+        pairs = set(pairwise(["", *earlier]))
+        yield {number for number, pair in enumerate(pairwise(["", *records])) if pair not in pairs}
+        known = set(earlier)
+        yield {number for number, record in enumerate(records) if record not in known}
+        records = [_FLEETING.sub("", record) for record in records]
+        earlier = [_FLEETING.sub("", record) for record in earlier]

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from headroom.proxy.interceptors import interceptor_failure_counts
 from headroom.transforms.base import Context
 from headroom.transforms.content_router import COMPRESSORS
-from headroom.transforms.lines.folders import Folders
 from tests.proxy.conversation import Conversation, numbered, source_code
 
 ROWS = [{"id": n, "bed": f"bed-{n % 7}", "kilos": n * 1.5, "tags": ["ripe"]} for n in range(70)]
@@ -59,11 +58,11 @@ TEXTS = mutated() | st.lists(ODD | st.text(), max_size=30).map("".join)
 PROFILES = st.sampled_from(["lossless", "balanced", "aggressive"])
 
 
-@given(TEXTS, PROFILES)
-def test_no_compressor_raises(text, profile):
-    for compressor in (*COMPRESSORS, Folders()):
-        view = compressor.compress(text, Context(profile=profile, request="top 3 beds over 40 kilos"))
-        assert view is None or isinstance(view.text, str)
+@given(TEXTS, st.booleans())
+def test_no_compressor_raises_or_omits_without_leave(text, may_omit):
+    context = Context(request="top 3 beds over 40 kilos", may_omit=may_omit)
+    views = [compressor.compress(text, context) for compressor in COMPRESSORS]
+    assert may_omit or not any(view.omits for view in views if view)
 
 
 @given(st.lists(st.tuples(st.sampled_from(CALLS), TEXTS), min_size=1, max_size=3), PROFILES)

@@ -8,6 +8,7 @@ import pytest
 
 from headroom.transforms.base import Context
 from headroom.transforms.blobs import Blobs
+from tests.transforms.seen import context, rewrites, seen
 
 DATA = random.Random(1).randbytes(3000)
 ENCODED = base64.b64encode(DATA).decode()
@@ -30,7 +31,7 @@ def test_blob_folds_with_an_exact_count_and_its_surroundings_stay(blob):
 
 
 def test_searched_part_of_minified_code_stays():
-    assert "function f150(a){return" in Blobs().compress(MINIFIED, Context(command="grep -r x150= .")).text
+    assert "function f150(a){return" in Blobs().compress(MINIFIED, context("grep -r x150= .")).text
 
 
 @pytest.mark.parametrize(
@@ -49,12 +50,14 @@ def test_text_that_can_be_read_stays(text):
     assert Blobs().compress(text, Context()) is None
 
 
-@pytest.mark.parametrize("context", [Context(path="icons.py"), Context(command="cat .env"), Context(may_omit=False)])
-def test_blob_in_a_file_that_the_model_may_edit_stays(context):
-    assert Blobs().compress(f'ICON = "{ENCODED}"', context) is None
+@pytest.mark.parametrize(
+    ("call", "is_cut"),
+    [("./show", True), ("cat out/main.bundle.js", True), ("cat src/bundler/icons.js", False), ("cat .env", False)],
+)
+def test_blob_in_a_file_that_the_model_may_edit_stays(call, is_cut):
+    assert bool(rewrites(f"const icon = '{ENCODED}'", call)) == is_cut
 
 
-@pytest.mark.parametrize(("path", "is_cut"), [("out/main.bundle.js", True), ("src/bundler/icons.js", False)])
-def test_source_of_a_bundler_is_no_bundle(path, is_cut):
-    text = f"const icon = '{base64.b64encode(bytes(range(256)) * 9).decode()}'"
-    assert bool(Blobs().compress(text, Context(tool_name="Read", path=path))) == is_cut
+def test_minified_code_has_words_so_it_goes_only_from_a_large_result():
+    assert seen(MINIFIED) == MINIFIED
+    assert seen(MINIFIED * 3).startswith("<<a sample")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom.transforms.base import Context
 from headroom.transforms.code_compressor import CodeCompressor
+from tests.transforms.seen import context
 
 GAP = re.compile(r"<<(\d+) lines? omitted: lines? (\d+)(?:-(\d+))?>>")
 NAMES = ("load_crates", "stack_crates", "ship_crates")
@@ -35,8 +35,8 @@ def source(suffix, names=NAMES):
     return before + "".join(definition.replace("NAME", name).replace("BODY", body(name)) for name in names) + after
 
 
-def outline(text, path="", **context):
-    view = CodeCompressor().compress(text, Context(path=path, **context))
+def outline(text, path="", **fields):
+    view = CodeCompressor().compress(text, context(path=path, **fields))
     return view and view.text
 
 

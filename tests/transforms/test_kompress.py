@@ -34,7 +34,7 @@ TEXT = "".join(
 
 
 def shorten(text=TEXT, model="", **context):
-    view = Kompress(model).compress(text, Context(**context))
+    view = Kompress().compress(text, Context(prose_model=model, **context))
     return view and view.text
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from headroom.config import HeadroomConfig
 from headroom.text import clients, envelopes, gutter
-from headroom.text.clients import ToolCall
 from headroom.transforms import code_languages
 from headroom.transforms.base import Context
 from headroom.transforms.code_compressor import omissions, with_gaps
@@ -28,7 +27,7 @@ class AstGrepReadOutline:
         envelope = envelopes.unwrap(tool_output)
         lines = envelope.body.split("\n")
         code = gutter.whole(lines) or gutter.Run(0, 1, "", lines)
-        omitted = omissions(code.texts, Context(path=_describe(tool_name, tool_input).path, request=request))
+        omitted = omissions(code.texts, Context(action=_describe(tool_name, tool_input), request=request))
         if not omitted:
             return None
         lines[code.start : code.end] = with_gaps(lines[code.start : code.end], omitted, code.number)
@@ -40,4 +39,4 @@ class AstGrepReadOutline:
 
 
 def _describe(tool_name: str, tool_input: dict[str, Any]) -> clients.Action:
-    return clients.describe(ToolCall("", tool_name, tool_input))
+    return clients.action_of(tool_name, tool_input)

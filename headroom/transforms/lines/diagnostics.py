@@ -1,79 +1,108 @@
-"""Hides compiler and linter messages that repeat an earlier one, and lists where they point."""
+"""A compiler's or linter's message is given once, with all the places for which it was repeated."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from headroom.transforms.lines import shapes
-from headroom.transforms.lines.fold import Fold
+from headroom.transforms import cuts
+from headroom.transforms.base import Compressor, Context, Stage, View
+from headroom.transforms.compression_summary import gap, note
+from headroom.transforms.lines.fold import is_diff_or_document
 
-_PLACE = r"((?:[A-Za-z]:)?[^\s:(]++)[:(]\[?(\d+)(?:[:,]\d+)?[)\]]?"
-LOCATED = re.compile(rf"(?:\[[A-Z]+\] )?(?=[^\s:(]*\.[A-Za-z]){_PLACE}(?::| -)? (\S.*)")
-_POINTER = re.compile(rf" *(?:-->|┌─|╭─\[) ?{_PLACE}")
-_HINT = re.compile(r"\.[A-Za-z]{1,6}[:(]\[?\d")
-_BODY = re.compile(r"\s|\d+ +[|+-]|\d+ |\.\.\.|(?:help|note): ")
+_FEWEST = 3  # places; a log repeats a message from one place, and there the order matters
+_WIDTH = 400
+# src/a.c:12:5 or src/a.ts(12,5)
+_PLACE = r"(?P<place>(?:[A-Za-z]:)?(?=[^\s:(]*\.[A-Za-z])[^\s:(]++(?::\d++(?::\d++)?|\(\d+,\d+\)))"
+# src/a.c:12:5: warning: unused variable 'n'
+LOCATED = re.compile(rf"{_PLACE}(?::| -)? (?!in )(?P<text>\S++ .*)")
+# The line below "warning: unused variable":   --> src/a.rs:12:5
+_POINTER = re.compile(rf" *--> {_PLACE}\s*$")
+# Below a message: an indented line, "12 | int n;", "help: remove it", or "src/a.c:3:1: note: declared here"
+_BODY = re.compile(rf"\s+\S|\d+ +[|+-]|\.\.\.|(?:{_PLACE}: )?(?:help|note): ")
+# 12 | int n;
 _SOURCE = re.compile(r"\s*(?:\d+ |[-+] )")
-_NUMBERED_SOURCE = re.compile(r" *\d+ (?!(?:errors?|warnings?|problems?|failed|passed)\b)")
-_NOT_WORDS = re.compile(r"[\W\d]+")
-_QUOTED = re.compile(r"[`'‘\"][^`'’\"]*[`'’\"]")
-_SHOWN_WHOLE = 3  # messages that differ only in a quoted name
 
 
 @dataclass(frozen=True)
 class _Message:
     lines: range
-    head: int  # how many lines state the message and its place
     place: str
     text: str
+    body: list[str]
 
 
-def hide_repeated_messages(fold: Fold, text: str) -> set[int]:
-    """Returns the lines of all messages."""
-    if not _HINT.search(text[:100_000]) and not _HINT.search(text[-100_000:]):
-        return set()
-    messages = list(_messages(fold.lines))
-    keys = [(message.text, _remarks(fold.lines, message)) for message in messages]
-    totals = Counter(keys)
-    seen: set[tuple[str, str]] = set()
-    alike: Counter[str] = Counter()
-    for message, key in zip(messages, keys, strict=True):
-        fold.settled.update(message.lines)
-        kind = _QUOTED.sub("", message.text)
-        if key in seen and totals[key] >= 4:
-            fold.hide(message.lines, "")
-            fold.hide(message.lines[:1], f"more of {shapes.clipped(message.text, 70)}")
-            fold.values[message.lines[0]] = message.place
-        elif alike[kind] >= _SHOWN_WHOLE and not shapes.ALARM.search(message.text):
-            fold.hide(message.lines[message.head :], "of source and notes")
-        seen.add(key)
-        alike[kind] += 1
-    return {number for message in messages for number in message.lines}
+class Diagnostics(Compressor):
+    name = "diagnostics"
+    stage = Stage.TRIM
+    keeps_lines = True
+
+    def compress(self, text: str, context: Context) -> View | None:
+        if context.action.searches or is_diff_or_document(text):
+            return None
+        lines = text.split("\n")
+        may_sample = context.may_omit and cuts.is_large(text)
+        groups = defaultdict(list)
+        for message in _messages(lines):
+            if context.may_omit or not message.body:
+                groups[message.text, _body_key(message.body, may_sample)].append(message)
+        repeated = [group for group in groups.values() if len({each.place for each in group}) >= _FEWEST]
+        if not repeated:
+            return None
+        omits = any(group[0].body for group in repeated)
+        return View("\n".join(_view(lines, repeated)), omits)
+
+
+def place_of(entry: str) -> str:
+    """The place in the source that a message points at, if this is one."""
+    return next((message.place for message in _messages(entry.split("\n", 2)[:2])), "")
 
 
 def _messages(lines: list[str]) -> Iterator[_Message]:
-    """A message opens with its place, or has it on the next line. What is indented below belongs to it."""
-    number = 0
-    while number < len(lines):
-        line = lines[number][: shapes.WIDTH].rstrip()
-        if found := LOCATED.match(line):
-            head, text = 1, lines[number][found.start(3) :].rstrip()
-        elif line and number + 1 < len(lines) and (found := _POINTER.match(lines[number + 1], 0, shapes.WIDTH)):
-            head, text = 2, line
-        else:
-            number += 1
+    """A message opens with its place, or has it on the next line."""
+    stop = 0
+    for start, line in enumerate(lines):
+        if start < stop or ":" not in line:
             continue
-        stop = number + head
-        if stop + 1 < len(lines) and not lines[stop].strip() and _NUMBERED_SOURCE.match(lines[stop + 1]):
+        if found := LOCATED.match(line):
+            text = found["text"]
+        elif start and (found := _POINTER.match(line, 0, _WIDTH)):
+            text = lines[start - 1]
+        else:
+            continue
+        first = start if found.re is LOCATED else start - 1
+        is_free = first >= stop
+        stop = start + 1
+        while stop < len(lines) and _BODY.match(lines[stop], 0, _WIDTH):
             stop += 1
-        while stop < len(lines) and lines[stop].strip() and _BODY.match(lines[stop]):
-            stop += 1
-        if " " in text and not text.startswith("in "):  # those are the frames and the end of a traceback
-            yield _Message(range(number, stop), head, f"{found[1]}:{found[2]}", text)
-        number = stop
+        if is_free:
+            yield _Message(range(first, stop), found["place"], text.rstrip(), lines[start + 1 : stop])
 
 
-def _remarks(lines: list[str], message: _Message) -> str:
-    """What the tool says below the message, without the source that it quotes."""
-    body = (lines[number] for number in message.lines[message.head :])
-    return _NOT_WORDS.sub("", "".join(line for line in body if not _SOURCE.match(line)))
+def _body_key(body: list[str], may_sample: bool) -> str:
+    """What the tool says below a message must be the same. So must the source that it quotes, unless that may go."""
+    if may_sample:
+        return "".join(filter(str.isalpha, "".join(line for line in body if not _SOURCE.match(line)))) + " " * bool(
+            body
+        )
+    return cuts.masked("\n".join(body)).replace(" ", "")
+
+
+def _view(lines: list[str], repeated: list[list[_Message]]) -> Iterator[str]:
+    places = {}  # by the last line of a first message
+    moved: dict[int, bool] = {}  # by line: whether more than a message and its place went
+    for first, *others in repeated:
+        places[first.lines[-1]] = ", ".join(message.place for message in others)
+        moved |= {number: bool(message.body) for message in others for number in message.lines}
+    run: list[bool] = []
+    for number, line in enumerate([*lines, None]):
+        if number in moved or (run and line == "" and number + 1 in moved):
+            run.append(moved.get(number, False))
+            continue
+        if any(run):
+            yield gap(len(run), detail="messages listed above")
+        run = []
+        if line is not None:
+            yield line
+        if number in places:
+            yield f"{note('the same message also at')} {places[number]}"

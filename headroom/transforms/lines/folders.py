@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from headroom import tokens
-from headroom.transforms import calls
-from headroom.transforms.base import Compressor, Context, View
+from headroom.transforms.base import Compressor, Context, Stage, View
 from headroom.transforms.compression_summary import SHORT_FOLDERS, note
-from headroom.transforms.lines.fold import rewrite_in_slices
+from headroom.transforms.lines.fold import is_diff_or_document, rewrite_in_slices
 from headroom.transforms.lines.listings import FEWEST_PATHS
 
 _FOLDER = r"(?:\.?/)?+(?:[\w.@+~!-]{1,120}+/){1,40}+"
@@ -33,19 +32,20 @@ _MOST_FOLDERS = 200  # that are weighed
 
 class Folders(Compressor):
     name = "folders"
+    stage = Stage.FINISH
     keeps_lines = True
     in_place = True
 
     def compress(self, text: str, context: Context) -> View | None:
         if text.count("/") < 2 * _FEWEST or any(form in text for form in SHORT_FOLDERS):
             return None
-        call = calls.describe(context)
-        if call.files or "\n@@ " in text or "\n```" in text:  # text that the model may edit or quote
+        action = context.action
+        if action.role not in ("shell", "search") or is_diff_or_document(text):
             return None
-        quotes_source = call.searches or "grep" in context.command
+        quotes_source = action.searches or "grep" in action.command
         is_long = text.count("\n/") >= (_MANY_HITS if text.count(":") >= _MANY_HITS else FEWEST_PATHS)
         pattern = _FOLDERS[is_long, not quotes_source]
-        view = rewrite_in_slices(text, lambda part: _shorten(pattern.split(part)), size=200_000)
+        view = rewrite_in_slices(text, lambda part: _shorten(pattern.split(part)))
         return View(view, omits=False) if len(view) < len(text) else None
 
 

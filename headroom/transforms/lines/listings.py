@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from itertools import groupby
 
+from headroom.transforms import question
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import note
-from headroom.transforms.lines.asked import asked_lines
-from headroom.transforms.lines.fold import rewrite_in_slices
+from headroom.transforms.lines.fold import rewrite_in_slices, sample
 from headroom.transforms.lines.groups import grouped, has_headings
 
 # A path, alone or after a size or a status.
@@ -26,39 +26,37 @@ _FEWEST_LONG = 12
 FEWEST_PATHS = 110  # in a shorter list each path stays whole, ready to be copied
 
 
-def is_entry(line: str) -> bool:
+def _is_entry(line: str) -> bool:
     return bool(_ENTRY.fullmatch(line) or _LONG.match(line) or _BRANCH.match(line))
-
-
-def entries_of(lines: list[str]) -> list[re.Match[str] | None]:
-    """Each path as its size or status, its folder and its name."""
-    return [_ENTRY.fullmatch(line) if len(line) < 400 else None for line in lines]
 
 
 class Listings(Compressor):
     name = "listings"
+    priority = 60
     keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
-        if has_headings(text):
+        lines = sample(text)
+        if 2 * sum(map(_is_entry, lines)) < len(lines) or has_headings(text):
             return None
-        view = rewrite_in_slices(text, lambda part: _rewrite(part, context))
+        view = rewrite_in_slices(text, lambda part: _rewrite(part, context), size=1_500_000)
         return View(view, omits=False) if len(view) < len(text) else None
 
 
 def _rewrite(text: str, context: Context) -> list[str]:
     lines = text.split("\n")
-    return _long_listing(lines) or _tree(lines) or _paths(lines, asked_lines(text, context))
+    return _long_listing(lines) or _tree(lines) or _paths(lines, context)
 
 
-def _paths(lines: list[str], asked: set[int]) -> list[str]:
-    entries = entries_of(lines)
+def _paths(lines: list[str], context: Context) -> list[str]:
+    entries = [_ENTRY.fullmatch(line) if len(line) < 400 else None for line in lines]
     if sum(map(bool, entries)) < FEWEST_PATHS:
         return lines
-    kinds = Counter(kind_of(entry) for entry in entries if entry)
+    asked = question.asked(lines, context)
+    kinds = Counter(_kind_of(entry) for entry in entries if entry)
     # A path that stands out stays whole, ready to be copied.
     folders = [
-        entry[2] if entry and number not in asked and kinds[kind_of(entry)] > 2 else ""
+        entry[2] if entry and number not in asked and kinds[_kind_of(entry)] > 2 else ""
         for number, entry in enumerate(entries)
     ]
     view: list[str] = []
@@ -70,7 +68,7 @@ def _paths(lines: list[str], asked: set[int]) -> list[str]:
     return view
 
 
-def kind_of(entry: re.Match[str]) -> tuple[str, int, str]:
+def _kind_of(entry: re.Match[str]) -> tuple[str, int, str]:
     status, name = entry[1].strip(), entry[3]
     sized = status[:1].isdigit()
     return "" if sized else status, len(status) if sized else 0, name.rpartition(".")[2] if "." in name else ""

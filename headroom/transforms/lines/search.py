@@ -6,8 +6,10 @@ from itertools import groupby, pairwise
 
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import TWIN
-from headroom.transforms.lines.fold import rewrite_in_slices
+from headroom.transforms.lines.diagnostics import LOCATED
+from headroom.transforms.lines.fold import rewrite_in_slices, sample
 from headroom.transforms.lines.groups import grouped, has_headings
+from headroom.transforms.lines.kinds import is_stamped
 
 _PATH = r"(?:[A-Za-z]:[\\/])?[^\s:][^\t:]{0,300}+"
 _NUMBERED = re.compile(rf"({_PATH}):\d+:")
@@ -26,17 +28,16 @@ _SPELT_HEADING = re.compile(r"File: (.+)|(\S.*):")
 _CONTEXT_NUMBER = re.compile(r"-\d+-")
 
 
-def is_numbered_hit(line: str) -> bool:
-    found = _CONTEXT.match(line) or _NUMBERED.match(line)
-    return bool(found and _is_file(found[1]))
+def _are_hits(text: str, context: Context) -> bool:
+    """Where the call is not known to search, most lines must be numbered hits, and none a compiler's message."""
+    lines = sample(text)
+    if context.action.searches:
+        return 2 * sum(map(is_stamped, lines)) < len(lines)
+    found = (_CONTEXT.match(line) or _NUMBERED.match(line) for line in lines if not LOCATED.match(line))
+    return sum(_is_file(hit[1]) for hit in found if hit) >= 0.6 * len(lines)
 
 
-def is_hit(line: str) -> bool:
-    found = _PLAIN.match(line)
-    return bool(found and _is_file(found[1])) or is_numbered_hit(line) or bool(_SPELT_HIT.match(line))
-
-
-def reads_as_file(numbers: list[int]) -> bool:
+def _reads_as_file(numbers: list[int]) -> bool:
     """Whether a pattern matched nearly every line, as when grep is used to print a file with its numbers."""
     return len(numbers) >= _FEWEST_OF_A_FILE and 3 * len(numbers) > 2 * (numbers[-1] - numbers[0])
 
@@ -52,12 +53,17 @@ class _Group:
 
 class SearchHits(Compressor):
     name = "search"
+    priority = 55
     keeps_lines = True
 
+    def takes_file(self, name: str, context: Context) -> bool:
+        return name == context.action.searched and context.action.numbers_hits
+
     def compress(self, text: str, context: Context) -> View | None:
-        if has_headings(text) or TWIN in text:
+        one_file = bool(context.action.searched)
+        if not (one_file or _are_hits(text, context)) or has_headings(text) or TWIN in text:
             return None
-        view = rewrite_in_slices(text, lambda part: _rewrite(part, one_file=bool(context.path)))
+        view = rewrite_in_slices(text, lambda part: _rewrite(part, one_file))
         return View(view, omits=False) if len(view) < len(text) else None
 
 
@@ -127,7 +133,7 @@ def _join_equal(lines: list[str]) -> list[str]:
     hits = [found for line in lines if (found := _HIT.match(line))]
     if len(hits) < len(lines) or any(int(one[1]) >= int(other[1]) for one, other in pairwise(hits)):
         return lines
-    if reads_as_file([int(hit[1]) for hit in hits]):
+    if _reads_as_file([int(hit[1]) for hit in hits]):
         return lines
     numbers: dict[object, tuple[str, list[str]]] = {}
     for hit in hits:  # a short line, such as a closing brace, means something only where it stands

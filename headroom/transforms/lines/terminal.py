@@ -1,48 +1,50 @@
 """Removes colour codes, and the frames of a progress line that a terminal would have drawn over."""
 
 import re
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import groupby
 
-from headroom.transforms.base import Compressor, Context, View
+from headroom.transforms.base import Compressor, Context, Stage, View
+from headroom.transforms.lines import logs
 from headroom.transforms.lines.fold import rewrite_in_slices
 
+# ESC[1;31m, a link or title between ESC] and BEL, ESC(B
 _CODE = re.compile(r"\x1b(?:\[[0-9;:?]{0,60}[A-Za-z]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B|[78=>])")
+# ESC[G, or a row of backspaces
 _TO_LINE_START = re.compile(r"\x1b\[[01]?G|\x08{2,}")
-_REDRAW = re.compile(r"\r[^\r\n]")
-_PROGRESS = re.compile(r"\d ?%|\d ?/ ?\d|\d:\d\d:\d\d +\d|[\u2500-\u259f\u2800-\u28ff]|[=#]{3}|ing\b[^:]*: \d+$")
-_MEANINGFUL_COLOUR = re.compile(r"--color-words|--word-diff=color|--color-moved")
-_LETTERS = re.compile(r"[^\W\d]{4,}")
+# 45% or 9/20, as a word of its own and so not as a cell or in a date
+_PROGRESS = re.compile(r"(?<![^ \[(])(\d{1,12}(?:\.\d+)?)(?: ?%|/\d+(?![\d/]))")
+# The words of a frame, without units such as MiB and it/s
+_WORDS = re.compile(r"[^\W\d]{4,}")
+_MEANINGFUL_COLOUR = ("--color-words", "--word-diff=color", "--color-moved")
 
 
 class Terminal(Compressor):
     name = "terminal"
+    stage = Stage.CLEAN
     keeps_lines = True
 
-    def recognises(self, text: str) -> bool:
-        return "\x1b" in text or "\x08" in text or ("\r" in text and bool(_REDRAW.search(text)))
+    def takes_file(self, name: str, context: Context) -> bool:
+        return logs.may_be_log(name)
 
     def compress(self, text: str, context: Context) -> View | None:
-        if _MEANINGFUL_COLOUR.search(context.command):
+        if "\x1b" not in text and "\x08" not in text and ("\r" not in text or text.count("\r") == text.count("\r\n")):
             return None
-        view = rewrite_in_slices(text, _clean)
-        return View(view, omits=False) if view != text else None
-
-
-def without_codes(text: str) -> str:
-    return _CODE.sub("", text)
+        if any(option in context.action.command for option in _MEANINGFUL_COLOUR) or not logs.is_log(text, context):
+            return None
+        return View(rewrite_in_slices(text, _clean), omits=False)
 
 
 def _clean(text: str) -> list[str]:
-    lines = without_codes(_TO_LINE_START.sub("\r", text)).split("\n")
-    return [_drawn(line) if "\r" in line[:-1] else line for line in lines]
+    lines = _CODE.sub("", _TO_LINE_START.sub("\r", text)).split("\n")
+    return ["\n".join(_drawn(line)) if "\r" in line[:-1] else line for line in lines]
 
 
-def _drawn(line: str) -> str:
-    """A frame goes only if it shows progress and the next one has all of its words: a message is never lost."""
+def _drawn(line: str) -> Iterator[str]:
+    """Frames go only if they have the same words and a figure that climbs. Others stay: CR can end a row too."""
     frames = [frame.rstrip() for frame in line.split("\r") if frame.strip()]
-    kept = [
-        frame
-        for frame, following in pairwise(frames)
-        if not _PROGRESS.search(frame, 0, 400) or not all(word in following for word in _LETTERS.findall(frame))
-    ]
-    return "\n".join(kept + frames[-1:])
+    for _, run in groupby(frames, key=lambda frame: (_WORDS.findall(frame), not _PROGRESS.search(frame))):
+        alike = list(run)
+        figures = [float(found[1]) for found in map(_PROGRESS.search, alike) if found]
+        is_progress = len(set(figures)) > 1 and figures == sorted(figures)
+        yield from alike[-1:] if is_progress else alike

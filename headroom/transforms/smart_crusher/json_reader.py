@@ -30,7 +30,7 @@ _DECODER = json.JSONDecoder(
 
 
 def looks_like_json(sample: str) -> bool:
-    start = _START.search(sample)
+    start = ("{" in sample or "[" in sample) and _START.search(sample)
     if not start:
         return False
     before, lines = sample[: start.start()], sample[start.start() :].split("\n", 60)[:60]

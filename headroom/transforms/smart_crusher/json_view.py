@@ -8,10 +8,10 @@ from itertools import chain
 from json.encoder import encode_basestring
 from typing import Any
 
+from headroom.transforms.columns import Column
 from headroom.transforms.compression_summary import gap, note
-from headroom.transforms.slices import tally
 from headroom.transforms.smart_crusher import json_reader
-from headroom.transforms.smart_crusher.columns import MAX_FIELDS, Column, columns_of, spell
+from headroom.transforms.smart_crusher.fields import MAX_FIELDS, columns_of, spell
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, Selection, Selector
 
 _MIN_TABLE_ROWS, _MIN_TABLE_KEY_CHARS = 3, 250  # below these, explaining a table costs more than it saves
@@ -40,7 +40,7 @@ class _Layout:
             self.shared[path] = values[0]
             return
         containers = [members for value in values if (members := _members(value))]
-        keys = tally(chain.from_iterable(containers))
+        keys = Counter(chain.from_iterable(containers))
         if len({len(value) for value in values if type(value) is list and value}) > 1:
             keys.clear()  # in lists of several lengths, a position means nothing
         slots = len(keys) * (len(containers) if len(keys) < 3 else count)
@@ -137,10 +137,10 @@ class _Writer:
         return written
 
     def _hidden_links(self, members: dict[str, Any]) -> tuple[str, set[str]]:
-        if len(members) < 4 or not self._selector.may_omit:
+        if len(members) < 4 or not self._selector.may_sample:
             return "", set()
         base, keys = _sublinks(members)
-        return base, {key for key in keys if not self._selector.interest.names(key)}
+        return base, {key for key in keys if not self._selector.names(key)}
 
     def collection(self, items: list[Any], keys: list[str] | None, depth: int, inline: bool, comma: str = ",") -> str:
         """The inside of a list, or of a map with these keys."""
@@ -211,7 +211,7 @@ def _is_map(members: dict[str, Any]) -> bool:
     if len(members) < _MIN_TABLE_ROWS or len(types := set(map(type, members.values()))) > 1:
         return False
     if types == {dict}:
-        fields = tally(chain.from_iterable(members.values()))
+        fields = Counter(chain.from_iterable(members.values()))
         return bool(fields) and 5 * max(fields.values()) >= 4 * len(members)
     if len(members) < _MIN_MAP_ENTRIES:
         return False

@@ -1,85 +1,46 @@
-"""What all the rows hold, in a few notes, so that a reader can tell whether the omitted ones matter."""
+"""What all the rows hold, so that a reader can tell whether the omitted ones matter. It states only what is certain."""
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from headroom.transforms.compression_summary import note
-from headroom.transforms.smart_crusher.columns import MISSING, Column, Series
-from headroom.transforms.smart_crusher.relevance import Interest
+from headroom.transforms.columns import MISSING, Column, notes
 
-_MAX_COLUMNS, _MAX_NOTE_CHARS, _MAX_VALUE_CHARS = 24, 560, 70
-_MAX_NOTES = 4
-_LOOK_ALIKES = str.maketrans('<>"\\', "‹›”∖")
-
-
-def summarise(columns: Sequence[Column], count: int, shown: int, unit: str, interest: Interest) -> list[str]:
-    ranked = sorted(columns, key=lambda c: (len(c.counts) == 1, not interest.names(c.name), c.name.count(".")))
-    lines = [f"{shown} of {count} {unit}s shown: ends, extremes, rarities and matches. Summary of all {count}"]
-    for column in ranked[:_MAX_COLUMNS]:
-        facts = f"{_clip(column.name)}: {_describe(column, count, interest.names(column.name))}"
-        if not any(column.counts):
-            continue
-        if len(lines[-1]) + len(facts) < _MAX_NOTE_CHARS:
-            lines[-1] += f" | {facts}"
-        else:
-            lines.append(facts)
-    return [note(line) for line in lines[:_MAX_NOTES]]
+_MOST_RANGES = 16
+# -12 or 0.25, but not 007
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.([0-9]{1,40}))?")
+# 2031-05-06, or 2031-05-06T08:00:12Z: as text, these sort by time
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|\+00:00)?)?")
 
 
-def _describe(column: Column, count: int, is_named: bool) -> str:
-    counts = column.counts
-    if column.series and not (column.is_category and len(counts) <= 8):
-        parts = [_range(series) for series in column.series]
-        if is_named and len(column.series) == 1:
-            parts += _totals(column.series[0])
-        parts += [f"{_clip(blank)} ×{counts[blank]}" for blank in sorted(MISSING & counts.keys())]
-    elif len(counts) == len(column.cells) > 3:
-        parts = ["all distinct"]
+def summarise(columns: Sequence[Column], count: int, shown: int, unit: str) -> list[str]:
+    counted = [f"{column.name}: {counts}" for column in columns if (counts := column.counted())]
+    ranges = [f"{column.name}: {span}" for column in columns if not column.is_category and (span := _range(column))]
+    return notes(f"{shown} of {count} {unit}s shown. Summary of all {count}", counted + ranges[:_MOST_RANGES])
+
+
+def _range(column: Column) -> str:
+    """Empty unless every value that is present can be read in one way only."""
+    values = [value for value in column.counts if value not in MISSING]
+    if len(values) < 2:
+        return ""
+    if _are_numbers(values):
+        span = f"{min(values, key=Decimal)} to {max(values, key=Decimal)}"
+    elif all(map(_ISO_TIME.fullmatch, values)) and len({(len(value), value[10:11]) for value in values}) == 1:
+        span = f"{min(values)} to {max(values)}"
     else:
-        parts = _frequencies(column, is_named)
-    if len(column.cells) != count and (absent := count - len(set(column.rows))):
-        parts.append(f"absent from {absent}")
-    return ", ".join(parts)
+        return ""
+    blanks = sum(column.counts[blank] for blank in MISSING)
+    return f"{span}, and {blanks} without a value" if blanks else span
 
 
-def _frequencies(column: Column, is_named: bool) -> list[str]:
-    counts = column.counts
-    in_full = column.is_category or (is_named and 3 * len(counts) <= len(column.cells))
-    room = _MAX_NOTE_CHARS - 140 if in_full else 100
-    parts = []
-    for value, times in counts.most_common(40 if in_full else 3):
-        part = f"{_clip(value)} ×{times}"
-        room -= len(part) + 2
-        if room < 0 or (times == 1 and not column.is_category and len(counts) > 3):
-            break
-        parts.append(part)
-    if rest := len(counts) - len(parts):
-        parts.append(f"{rest} {'other' if parts else 'distinct'} value{'s' * (rest > 1)}")
-    return parts
-
-
-def _range(series: Series) -> str:
-    low, high = (series.cells[series.values.index(pick(series.values))] for pick in (min, max))
-    return low if low == high else f"{low} to {high}"
-
-
-def _totals(series: Series) -> list[str]:
-    """Only for plain numbers, which add up exactly."""
-    try:
-        total = sum(map(Decimal, series.cells), Decimal())
-    except ArithmeticError:
-        return []
-    is_read_alike = all(float(cell) == value for cell, value in zip(series.cells[:200], series.values, strict=False))
-    if not is_read_alike or len(total.as_tuple().digits) > 18:
-        return []
-    return [f"sum {total}", f"mean {Decimal(f'{total / len(series.cells):.6g}').normalize():f}"]
-
-
-def quotable(value: str) -> str:
-    """With look-alikes for the characters that a mark cannot hold."""
-    return value.translate(_LOOK_ALIKES)
-
-
-def _clip(value: str) -> str:
-    half = _MAX_VALUE_CHARS // 2
-    return quotable(value if len(value) <= _MAX_VALUE_CHARS else f"{value[:half]}…{value[-half:]}") or "(empty)"
+def _are_numbers(values: list[str]) -> bool:
+    """1.204 beside 987 may be over a thousand, and 1.10 beside 1.9 may be a later version."""
+    fractions = set()
+    for value in values:
+        if not (number := _NUMBER.fullmatch(value)):
+            return False
+        fractions.add(number[1] or "")
+    lengths = set(map(len, fractions))
+    is_padded = any(len(fraction) > 1 and fraction.endswith("0") for fraction in fractions)
+    return len(lengths) == 1 or (lengths != {0, 3} and not is_padded)

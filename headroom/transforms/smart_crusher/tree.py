@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
 from typing import Any
 
-from headroom.transforms.smart_crusher.columns import Column, columns_of
+from headroom.transforms.columns import Column
+from headroom.transforms.smart_crusher.fields import columns_of
 from headroom.transforms.smart_crusher.selection import MIN_ROWS, Selector
 
 ITEM = "-"  # the name of a list's members

@@ -15,6 +15,8 @@ _CODE = re.compile(r"[;,{(]\s*(?:$|#)|^[A-Za-z]+\[")
 
 
 def looks_like_yaml(sample: str) -> bool:
+    if "\n " not in sample[:3_000]:  # nothing is nested
+        return False
     lines = [line for line in _LINE.finditer(sample[:3_000]) if line[0].strip() and not line["rest"].startswith("#")]
     keyed = [line for line in lines if line["key"] and not _CODE.search(line["rest"][:200])]
     listed = sum(bool(line["dashes"] and not line["key"]) or line["rest"].startswith("---") for line in lines)

@@ -1,16 +1,18 @@
+"""Where a test takes `count`, it holds for a log that may only lose alike lines, and for one that may be sampled."""
+
 import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom.transforms.base import Context
-from headroom.transforms.lines import fold
-from headroom.transforms.lines.logs import Logs
+from headroom.transforms import cuts
+from tests.transforms.seen import NAMES, folded, seen
 
-GAP = re.compile(r"<<(\d+) lines? omitted[^<>]*>>")
-NAMES = [f"{verb}_{noun}" for verb in ("open", "shut", "turn", "lift") for noun in ("kiln", "loom", "mill", "silo")]
-NAMES += [f"{name}_twice" for name in NAMES]
+
+@pytest.fixture(params=[240, 900], ids=["middle", "large"])
+def count(request):
+    return request.param
 
 
 def entry(number, level="INFO", status="ok", took=None):
@@ -18,80 +20,116 @@ def entry(number, level="INFO", status="ok", took=None):
     return f"2031-05-06 08:{number // 60 % 60:02}:{number % 60:02} {level} weighed pallet {number} {status} in {took}ms"
 
 
-def log(count=400, **replaced):
+def log(count=240, **replaced):
     return [replaced.get(f"at{number}", entry(number)) for number in range(count)]
 
 
-def shown(lines, **context):
-    """The view, once it is proved to hold whole lines, in order, with an exact count in each gap."""
-    text = "\n".join(lines)
-    view = Logs().compress(text, Context(**context))
-    if view is None:
-        return text
-    assert view.omits
-    position = 0
-    for line in view.text.split("\n"):
-        gap = GAP.fullmatch(line)
-        assert gap or line == lines[position]
-        position += int(gap[1]) if gap else 1
-    assert position == len(lines)
-    return view.text
-
-
-def test_routine_lines_fold_into_a_gap_that_describes_them():
-    view = shown(log())
-    assert view.count("\n") < 12
-    assert "omitted: like INFO weighed pallet * ok in *ms>>" in view
+def test_routine_lines_fold_and_are_counted(count):
+    view = folded(log(count))
+    assert view.count("\n") < 14
+    assert f"{entry(0)}\n<<the above is the first of {count} of its kind>>" in view
+    assert (cuts.SAMPLE in view) == (count == 900)
 
 
 @pytest.mark.parametrize("rare", ["the scale drifted by two grams", "秤がずれています", "Waage verstellt: 2 g"])
-def test_rare_line_survives_with_its_neighbours_without_an_error_word(rare):
-    assert f"{entry(1699)}\n{rare}\n{entry(1701)}" in shown(log(3000, at1700=rare))
+def test_rare_line_survives_with_its_neighbours_without_an_error_word(rare, count):
+    assert f"{entry(169)}\n{rare}\n{entry(171)}" in folded(log(count, at170=rare))
 
 
-@pytest.mark.parametrize("odd", [entry(222, took=9000), entry(222, status="wet"), entry(222, level="WARN")])
-def test_one_odd_value_survives(odd):
-    assert odd in shown(log(at222=odd))
+@pytest.mark.parametrize(
+    "odd", [entry(122, took=9000), entry(122, status="wet"), entry(122, status="oak"), entry(122, level="WARN")]
+)
+def test_one_odd_value_survives(odd, count):
+    assert odd in folded(log(count, at122=odd))
 
 
-def test_both_sides_of_a_silence_survive():
-    lines = [re.sub(r"pallet \d+", "pallet", entry(number + 900 * (number > 200))) for number in range(400)]
-    assert f"{lines[200]}\n{lines[201]}" in shown(lines)
+def test_both_sides_of_a_silence_survive(count):
+    lines = [re.sub(r"pallet \d+", "pallet", entry(number + 900 * (number > 100))) for number in range(count)]
+    assert f"{lines[100]}\n{lines[101]}" in folded(lines)
 
 
 def test_both_sides_of_a_hole_in_a_count_survive():
     lines = [f"reply from the relay seq={number} hops=3" for number in range(300) if number != 140]
-    assert "seq=139 hops=3\nreply from the relay seq=141" in shown(lines)
+    assert "seq=139 hops=3\nreply from the relay seq=141" in folded(lines)
 
 
 def test_a_trend_is_sampled_and_its_lowest_point_survives():
-    lines = [f"round {number} done with drift {abs(number - 150) / 200 + 0.1:.4f}" for number in range(200)]
-    view = shown(lines)
-    assert lines[150] in view
+    lines = [f"round {number} done with drift {abs(number - 230) / 200 + 0.1:.4f}" for number in range(300)]
+    view = folded(lines)
+    assert lines[230] in view
     assert 8 <= view.count("\nround") < 25
 
 
-def test_each_http_status_is_counted_apart():
+@pytest.mark.parametrize(
+    ("form", "counted"),
+    [
+        ("INFO job {} exited with code {}", "code 0 ×{}, 1 ×{}"),
+        ("job={} rc={} queue=main", "rc 0 ×{}, 1 ×{}"),
+        ("08:00:01,job,{},{}", "0 ×{}, 1 ×{}"),
+    ],
+)
+def test_a_field_with_few_values_is_counted_by_value(form, counted, count):
+    codes = [int(number % 4 == 3) for number in range(count)]
+    view = folded([form.format(number, code) for number, code in enumerate(codes)])
+    assert counted.format(codes.count(0), codes.count(1)) in view
+
+
+def test_many_different_failures_beside_one_usual_value_are_counted():
+    view = folded([f"INFO job {n} exited with code {n // 7 + 1 if n % 7 == 3 else 0}" for n in range(400)])
+    assert "code 0 ×343, others ×57" in view
+
+
+def test_an_outage_is_counted_and_shows_its_ends():
     lines = [
-        f'10.0.0.{n % 9} - - [06/May/2031:08:{n // 60:02}:{n % 60:02} +0000] "GET /bins/{n} HTTP/1.1" '
+        f'10.0.0.7 - - [06/May/2031:08:{n // 60:02}:{n % 60:02} +0000] "GET /bins/{n} HTTP/1.1" '
         f"{503 if 200 <= n < 260 else 200} {900 + n % 70}"
         for n in range(500)
     ]
-    view = shown(lines)
+    view = folded(lines)
     assert lines[200] in view
     assert lines[259] in view
-    assert re.search(r"omitted: like GET /bins/\* HTTP/1.1' 503", view)
+    assert "200 ×440, 503 ×60" in view
 
 
-def test_lines_fold_although_several_words_in_them_vary():
+def test_up_to_sixty_failures_of_one_kind_are_all_shown(count):
+    lines = [entry(number, status="failed" if number % 20 == 3 else "ok") for number in range(count)]
+    assert folded(lines).count("failed") == count // 20
+
+
+def test_lines_that_differ_in_several_names_are_sampled_only_from_a_large_log():
     lines = [f"{entry(n)} user={NAMES[n % 13]} tool={NAMES[n % 17]} shift={NAMES[n % 11]}" for n in range(600)]
-    assert shown(lines).count("\n") < 30
+    view = folded(lines)
+    assert view.startswith(cuts.SAMPLE)
+    assert view.count("\n") < 30
+    assert seen("\n".join(lines[:150])) == "\n".join(lines[:150])
 
 
-@pytest.mark.parametrize("context", [{"request": "What became of pallet 317?"}, {"command": "./weigh --watch 317"}])
-def test_the_line_that_was_asked_about_survives(context):
-    assert entry(317) not in shown(log())
-    assert entry(317) in shown(log(), **context)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "restarted web-{} in 12ms",
+        "applied m/step_{}.sql in 12ms",
+        "applied {:04}-orders.sql in 12ms",
+        "login accepted from 10.0.0.{}",
+        "mounted /dev/sda{} read-only in 12ms",
+    ],
+)
+def test_a_number_in_a_name_is_content(form):
+    text = "\n".join(f"08:00:00 INFO {form.format(number)}" for number in range(200))
+    assert not cuts.is_small(text)
+    assert seen(text) == text
+
+
+def test_a_sample_of_an_archive_shows_the_file_that_is_unlike_the_rest():
+    paths = [f"shop/{name}/{part}{n}.py" for name in NAMES for part in ("api", "views") for n in range(9)]
+    paths.insert(300, "shop/open_kiln/prod.env")
+    assert "prod.env" in folded([f"-rw-r--r--  2.0 unx 512 b- stor 31-Jan-02 09:56 {path}" for path in paths])
+
+
+@pytest.mark.parametrize("asks", [{"request": "What became of pallet 117?"}, {"call": "./weigh --watch 117"}])
+def test_the_line_that_was_asked_about_survives(asks):
+    assert entry(117) not in folded(log())
+    assert entry(117) in folded(log(), **asks)
 
 
 @pytest.mark.parametrize(
@@ -99,168 +137,159 @@ def test_the_line_that_was_asked_about_survives(context):
 )
 def test_line_ends_gutters_and_prefixes_change_nothing(dress):
     lines = [dress.format(number=number, line=line) for number, line in enumerate(log(at200="belt slipped"), 1)]
-    view = shown(lines)
+    view = folded(lines, ("Read", {"file_path": "run.log"}))
     assert lines[200] in view
     assert view.count("\n") < 20
 
 
 @pytest.mark.parametrize(
-    "passed",
+    ("passed", "verdict"),
     [
-        "tests/test_shed.py::test_{} PASSED  [ 10%]",
-        "test shed::{} ... ok",
-        "=== RUN   Test{0}\n--- PASS: Test{0} (0.00s)",
-        "    ✓ can {} in the shed (3 ms)",
-        "ok 1 - {}\n  ---\n  duration_ms: 0.4\n  ...",
-        "[ RUN      ] Shed.{0}\n[       OK ] Shed.{0} (0 ms)",
+        ("tests/test_shed.py::test_{} PASSED  [ 10%]", "320 passed, 1 error"),
+        ("tests/test_{}.py ......      [ 40%]", "320 passed, 1 error"),
+        ("test shed::{} ... ok", "test result: FAILED"),
+        ("test_{0} (shed.Doors.test_{0}) ... ok", "FAILED (errors=1)"),
+        ("=== RUN   Test{0}\n--- PASS: Test{0} (0.00s)", "FAIL"),
+        ("    ✓ can {} in the shed (3 ms)", "Tests:       1 failed, 320 passed"),
+        ("✔ can {} in the shed (0.4ms)", "# pass 320"),
+        ("# Subtest: {0}\nok 1 - {0}\n  ---\n  duration_ms: 0.4\n  ...", "1..321"),
+        ("[ RUN      ] Shed.{0}\n[       OK ] Shed.{0} (0 ms)", "1 FAILED TEST"),
     ],
 )
-def test_a_failed_run_never_reads_as_a_pass(passed):
-    passes = "\n".join(map(passed.format, NAMES)).split("\n")
+def test_a_failed_run_never_reads_as_a_pass(passed, verdict):
+    passes = "\n".join(map(passed.format, NAMES * 5)).split("\n")
     news = ["could not import the suite barn", "  no module hay"]
-    view = shown([*passes, *news, *passes, "64 passed, 1 error", "exit status 2"])
+    view = folded([*passes, *news, *passes, verdict, "exit status 2"])
     assert "\n".join(news) in view
-    assert view.endswith("64 passed, 1 error\nexit status 2")
+    assert view.endswith(f"{verdict}\nexit status 2")
+    assert "omitted: passed>>" in view
     assert NAMES[9] not in view
-
-
-def test_a_slow_test_survives():
-    lines = [f"--- PASS: Test{name} ({'7.20' if name == NAMES[9] else '0.01'}s)" for name in NAMES * 2]
-    assert lines[9] in shown(lines)
-
-
-def test_each_failed_test_is_named():
-    view = shown([*log(), *(f"FAILED tests/test_shed.py::test_{name} - no such door" for name in NAMES[:20]), *log()])
-    assert all(f"test_{name} " in view for name in NAMES[:20])
 
 
 @pytest.mark.parametrize(
-    "form", ["{}.c:{}:5: {}\n  {} | int spare;\n    |     ^~~~~", "{2}\n --> {0}.c:{1}:5\n{3} | x\n  | ^"]
+    "form", ["✓ {}: {}", "  ✔ {} {}", "ok 7 - {} {}", "PASS {}: {}", "[  OK  ] {} {}", "syncing {} ({}) ... ok"]
 )
-def test_a_repeated_message_folds_into_its_places_and_another_stays(form):
-    messages = [form.format("src/shed", line, "warning: unused variable 'spare'", line) for line in range(10, 40)]
-    messages[15] = form.format("src/shed", 25, "error: unknown type 'hinge'", 25)
-    view = shown("\n".join(messages).split("\n"))
-    assert messages[0] in view
-    assert messages[15] in view
-    assert "more of warning: unused variable 'spare' (src/shed.c:11,12,13," in view
+def test_a_scripts_tick_is_not_a_passed_test(form, count):
+    lines = [form.format(f"{NAMES[n % 32]}-db{n // 32}", "unchanged") for n in range(count)]
+    lines[100] = form.format("ledger-prod", "wiped")
+    view = seen("\n".join([*lines, f"{count} checks passed"]))
+    assert lines[100] in view
+    assert "omitted: passed" not in view
 
 
-def test_one_message_with_different_explanations_is_not_a_repeat():
-    messages = [f"error: mismatched types\n --> a.rs:{n}:5\n{n} | x\n  | ^ expected {NAMES[n]}" for n in range(12)]
-    assert "omitted" not in shown("\n".join(messages).split("\n"))
+def test_a_slow_test_survives():
+    lines = [f"--- PASS: Test{name} (0.01s)" for name in NAMES * 8]
+    lines[99] = "--- PASS: TestThaw (7.20s)"
+    assert lines[99] in folded(lines)
 
 
-def test_an_install_keeps_its_outcome_and_what_is_not_a_step():
-    steps = [line for name in NAMES for line in (f"Collecting {name}", f"  Downloading {name}-1.0.whl (12 kB)")]
-    steps[31] = "  Downloading from the mirror was too slow"
-    view = shown([*steps, "Successfully installed 32 packages"], request=f"Which {NAMES[20]} did we get?")
-    assert steps[31] in view
-    assert f"{NAMES[20]}-1.0.whl" in view
-    assert NAMES[9] not in view
-    assert view.endswith("Successfully installed 32 packages")
+def test_a_go_tests_output_keeps_the_line_that_names_the_test():
+    passes = [line for name in NAMES * 4 for line in (f"=== RUN   Test{name}", f"--- PASS: Test{name} (0.00s)")]
+    assert "=== RUN   TestThaw\npanic: ice" in folded([*passes, "=== RUN   TestThaw", "panic: ice", *passes])
 
 
-def test_library_frames_fold_and_the_projects_frames_stay():
-    library = [f"\tat org.springframework.web.{name}.invoke({name}.java:{len(name)})" for name in NAMES]
-    own = "\tat farm.Shed.open(Shed.java:12)"
-    view = shown(["java.lang.IllegalStateException: stuck", *library, own, *library[::-1], "Caused by: rust"])
-    assert own in view
-    assert library[0] in view
-    assert "28 lines omitted: library frames" in view
-
-
-def test_a_repeated_trace_is_shown_once():
-    trace = ["Traceback:", *(f'  File "farm/{name}.py", line 3, in run' for name in NAMES[:9]), "KeyError: 'latch'"]
-    view = shown([line for name in NAMES[:4] for line in (f"job {name}", *trace)] + ["a", "b", "c"])
-    assert view.count(trace[4]) == 1
-    assert all(f"job {name}\n" in view for name in NAMES[:4])
-    assert "the same trace as above, with KeyError: 'latch'" in view
+def test_each_failed_test_is_named(count):
+    failed = [f"FAILED tests/test_shed.py::test_{name} - no such door" for name in NAMES]
+    assert "\n".join(failed) in folded([*log(count), *failed, "exit 1"])
 
 
 @pytest.mark.parametrize(
     "form",
-    [
-        "    total += price({});",
-        "retry_{} = 3",
-        "- Never drop table {}",
-        "Rule {} says that you must not ever do this.",
-    ],
+    ["    total += price({});", "retry_after = {}", "- Never drop table {}", '  "limit": {},', "add(part, {})"],
 )
-def test_source_settings_and_prose_amid_a_log_stay(form):
+def test_source_and_settings_amid_a_log_stay(form):
     authored = [form.format(number) for number in range(250)]
-    assert "\n".join(authored) in shown([*log(), *authored, *log()])
+    assert "\n".join(authored) in folded([*log(), *authored, *log()])
 
 
-def test_a_short_list_of_names_stays():
-    assert "omitted" not in shown([f"{name} is enabled" for name in NAMES * 2])
+def test_a_list_of_ids_is_the_answer_and_stays():
+    text = "\n".join(f"{number * 7919**9 % 16**12:012x}" for number in range(600))
+    assert seen(text) == text
 
 
-def test_nothing_is_left_out_where_it_cannot_be_retrieved():
-    assert Logs().compress("\n".join(log()), Context(may_omit=False)) is None
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 239), st.text(st.characters(categories=["L", "N", "Z"]), max_size=30)), max_size=9
+    )
+)
+def test_any_view_has_whole_lines_exact_counts_and_every_word(noise):
+    lines = log(**{f"at{number}": f"note {line}" for number, line in noise})
+    view = folded(lines)
+    assert all(cuts.masked(line).replace(" ", "") in cuts.masked(view).replace(" ", "") for line in lines)
 
 
-def test_a_view_is_not_folded_again():
-    assert Logs().compress("\n".join(["<<9 lines omitted>>", *log()]), Context()) is None
+@pytest.mark.parametrize(
+    "heading",
+    ["Job {}:", "==> shard {} <==", "[worker {}]", " --- run {} ---", "08:00:00 INFO starting job {}", "\nEpoch {}/90"],
+)
+@pytest.mark.parametrize("steps", [0, 9])
+def test_a_kept_line_keeps_its_heading(heading, steps, count):
+    lines = []
+    for job in range(count // (10 + steps) + 3):
+        lines += heading.format(job).split("\n")
+        lines += [f"step {name} took {job % 7}ms" for name in NAMES[:steps]]
+        lines += [entry(n, "ERROR" if (job, n) == (7, 5) else "INFO") for n in range(10)]
+    above = folded(lines).partition("ERROR")[0]
+    assert re.findall(re.escape(heading.strip()).replace(r"\{\}", r"(\d+)"), above)[-1] == "7"
 
 
-def test_counts_stay_exact_across_slices(monkeypatch):
-    monkeypatch.setattr(fold, "_SLICE", 9_000)
-    assert "belt slipped" in shown(log(1000, at777="belt slipped"))
-
-
-@given(st.lists(st.tuples(st.integers(0, 119), st.text(st.characters(exclude_characters="\n<"), max_size=30))))
-def test_any_view_has_whole_lines_and_exact_counts(noise):
-    assert shown(log(120, **{f"at{number}": line for number, line in noise}))
+def test_a_kept_line_keeps_a_heading_that_recurs_and_the_one_above_that(count):
+    lines = []
+    for round_ in range(count // 18):
+        lines.append(f"Round {round_}")
+        for name in ("api", "db", "web"):
+            lines += [f"== {name} ==", *(entry(n, took=9000 * ((round_, name, n) == (7, "db", 3))) for n in range(6))]
+    above = folded(lines).partition("in 9000ms")[0]
+    assert re.findall(r"Round \d+", above)[-1] == "Round 7"
+    assert re.findall(r"== \w+ ==", above)[-1] == "== db =="
 
 
 def test_rare_cause_at_the_end_of_a_trace_comes_with_the_first_line_of_its_record():
     lines = []
-    for number in range(200):
-        cause = "the disk is full" if number == 120 else "peer hung up"
-        trace = [f"\tat shop.Till.step{depth}(Till.java:{depth})" for depth in range(12)]
-        lines += [entry(number), *([entry(number, "ERROR"), *trace, f"Caused by: {cause}"] * (number % 10 == 0))]
-    assert entry(120, "ERROR") in shown(lines)
+    for number in range(1000):
+        lines.append(entry(number))
+        if number % 10 == 0:
+            lines += [entry(number, "ERROR"), *(f"\tat shop.Till.{name}(Till.java:7)" for name in NAMES[:12])]
+            lines.append(f"Caused by: {'the disk is full' if number == 120 else 'peer hung up'}")
+    view = folded(lines)
+    assert entry(120, "ERROR") in view
+    assert view.count("Till.open_kiln") < 12
 
 
-def test_short_record_is_shown_whole_or_not_at_all():
+def test_an_entry_of_several_lines_is_shown_whole_or_not_at_all():
     records = [f"{entry(n, took=9000 * (n == 77))}\n\tFROM bins\n\tWHERE shelf = {n * 37 % 101}" for n in range(200)]
-    view = shown("\n".join(records).split("\n"))
-    assert records[77] in view and view.count("\n\tFROM") == view.count("\n\tWHERE") == view.count("2031-") < 20
+    view = folded("\n".join(records).split("\n"))
+    assert records[77] in view
+    assert view.count("\n\tFROM") == view.count("\n\tWHERE") == view.count("2031-") < 20
 
 
-def test_measurement_comes_with_the_heading_above_it():
-    records = [f"Round {n}/90\nbatches done - drift: {0.3 + abs(n - 41) / 100:.3f}" for n in range(90)]
-    view = shown("\n".join(records).split("\n"))
-    assert records[41] in view and view.count("\nbatches") == len(re.findall(r"Round \d", view)) < 30
+def test_last_line_of_a_source_that_falls_silent_survives(count):
+    lines = [f"{entry(n)} on scale-{n % 5}" for n in range(count) if n % 5 != 3 or n < 150]
+    assert f"{entry(148)} on scale-3" in folded(lines)
 
 
-def test_last_line_of_a_source_that_falls_silent_survives():
-    lines = [f"{entry(n)} on scale-{n % 5}" for n in range(600) if n % 5 != 3 or n < 300]
-    assert f"{entry(298)} on scale-3" in shown(lines)
+def balances(count, hour=10, dress="{}"):
+    lines = (
+        f"{hour}:{n // 60:02}:{n % 60:02} INFO account {n} balance {100 + n * n * 37 % 797} checked"
+        for n in range(count)
+    )
+    return "\n".join(map(dress.format, lines))
 
 
-def test_count_of_no_failures_is_routine():
-    lines = [f"[INFO] Tests run: {n % 9}, Failures: 0, Errors: 0 -- in shop.{name}" for n, name in enumerate(NAMES * 2)]
-    assert shown(lines).count("shop.") < 12
+@pytest.mark.parametrize("hour", [10, 11], ids=["same times", "new times"])
+@pytest.mark.parametrize("dress", ["{}", "\x1b[32m{}\x1b[0m"], ids=["plain", "coloured"])
+def test_the_line_that_changed_since_the_run_before_stays(hour, dress, count):
+    after = balances(count, hour, dress).replace("t 113 balance 729", "t 113 balance 283")
+    assert "113 balance 283" not in seen(after)
+    view = seen(after, earlier=balances(count, dress=dress))
+    assert "113 balance 283" in view
+    assert view.count("\n") < 25
 
 
-@pytest.mark.parametrize(
-    ("routine", "odd"),
-    [
-        ("tests/test_{}.py ......      [ 40%]", "tests/test_till.py ..F...      [ 40%]"),
-        ("tests/test_{}.py ......      [ 40%]", "tests/test_till.py ..s...      [ 40%]"),
-        ("downloads/archives/{}.tar: OK", "downloads/archives/till.tar: FAILED"),
-        ("> Task :{}:compileJava UP-TO-DATE", "> Task :till:compileJava FAILED"),
-    ],
-)
-def test_steps_that_went_well_fold_around_one_that_did_not(routine, odd):
-    lines = [routine.format(name) for name in NAMES]
-    view = shown([*lines, odd, *lines])
-    assert odd in view and view.count("\n") < 12
+def test_a_line_that_is_gone_since_the_run_before_leaves_its_successor():
+    before = [f"INFO sent parcel {n * 37 % 1000} to the depot" for n in range(300)]
+    assert before[151] in folded(before[:150] + before[151:], earlier="\n".join(before))
 
 
-def test_repeated_message_folds_with_source_that_it_quotes_below_a_blank_line():
-    text = "".join(f"{n}.ts:4:9 - error E7: it has no type.\n\n4 function {n}(x) {{}}\n          ~\n\n" for n in NAMES)
-    view = shown([*text.split("\n"), "z.ts:1:1 - error E7: it has no type.", "", "33 errors"])
-    assert view.count("function") < 3 and "turn_kiln.ts:4" in view and view.endswith("33 errors")
+def test_wholly_new_output_of_the_same_command_is_cut_like_any_other():
+    assert folded(log(), earlier=balances(240)) == folded(log())

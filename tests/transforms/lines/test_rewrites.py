@@ -7,20 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom.transforms.base import Context
 from headroom.transforms.compression_summary import TWIN
 from headroom.transforms.lines.folders import Folders, restored
 from headroom.transforms.lines.listings import Listings
 from headroom.transforms.lines.search import SearchHits
 from headroom.transforms.lines.terminal import Terminal
+from tests.transforms.seen import context
 
 FOLDERS = ["src/garden/tools/planting/", "/home/someone/projects/orchard/lib/", "C:\\work\\orchard\\library\\"]
 words = st.text("abxy雪_-.", min_size=1, max_size=8)
 texts = st.text("ab :-1\t\r/", max_size=12) | st.just("    return self.harvest(basket, ladder, gloves) or None")
 
 
-def view_of(compressor, lines, command=""):
-    view = compressor.compress("\n".join(lines), Context(command=command, may_omit=False))
+def view_of(compressor, lines, command="./run"):
+    view = compressor.compress("\n".join(lines), context(command, may_omit=False))
     assert not (view and view.omits)
     return view.text.split("\n") if view else lines
 
@@ -78,7 +78,7 @@ def searches(draw):
 
 @given(searches())
 def test_every_hit_keeps_its_path_number_and_text(lines):
-    view = view_of(SearchHits(), lines)
+    view = view_of(SearchHits(), lines, "grep -rn saw .")
     rebuilt = searched(view)
     assert sorted(rebuilt) == sorted(lines)
     assert rebuilt == lines or any(line.endswith(TWIN) for line in view)
@@ -88,7 +88,7 @@ def test_a_file_is_named_once_and_a_lone_hit_stays_whole():
     path = "src/garden/tools/prune.py"
     lines = [f"{path}-3-def cut():", f"{path}:4:    saw()", "--", f"{path}:9:saw = 1", "README.md:2:saw"]
     expected = [f"{path}:", "3-def cut():", "4:    saw()", "--", "9:saw = 1", "README.md:2:saw"]
-    assert view_of(SearchHits(), lines) == expected
+    assert view_of(SearchHits(), lines, "grep -rn saw .") == expected
 
 
 def test_hits_with_one_text_share_a_line():
@@ -99,7 +99,7 @@ def test_hits_with_one_text_share_a_line():
 def test_a_file_with_the_same_hits_takes_one_line_and_an_odd_one_stands_out():
     images = {"north": "4.18.2", "south": "4.17.9", "west": "4.18.2"}
     lines = [f"{name}.yaml:7:  image: registry.example/pruner:{tag}" for name, tag in images.items()]
-    assert view_of(SearchHits(), lines) == [lines[0], "west.yaml:7:<<same as above>>", lines[1]]
+    assert view_of(SearchHits(), lines, "grep -rn saw .") == [lines[0], "west.yaml:7:<<same as above>>", lines[1]]
 
 
 @given(
@@ -163,12 +163,22 @@ def test_a_tree_keeps_every_name_at_its_depth(nodes):
 )
 def test_the_view_is_what_a_terminal_would_show(rows):
     frames = "\rloading 10%\rloading 55%\rloading 100% "
-    lines = [f"{code}{frames * redrawn}{text}{code}" for code, text, redrawn in rows]
-    assert view_of(Terminal(), lines) == [f"{'loading 100% ' * redrawn}{text}" for _, text, redrawn in rows]
+    lines = [f"{code}{frames * redrawn}{text[:3]}{code}" for code, text, redrawn in rows]
+    assert view_of(Terminal(), lines) == [f"{'loading 100% ' * redrawn}{text[:3]}" for _, text, redrawn in rows]
 
 
-@pytest.mark.parametrize("frames", [["disk is 99% full", "copying 5%"], ["first entry", "second entry"]])
-def test_a_message_that_was_drawn_over_stays(frames):
+@pytest.mark.parametrize(
+    "frames",
+    [
+        ["disk is 99% full", "copying 5%"],
+        ["first entry", "second entry"],
+        [f"1/{day}/2024,checking,{day}.50" for day in range(1, 9)],
+        [f"{day}/12 checking {day % 3}%" for day in (4, 9, 2)],
+        [f"rate,{percent}%" for percent in range(9)],
+        [f"10:00:0{second} 7 sensor read" for second in range(9)],
+    ],
+)
+def test_rows_that_end_in_cr_and_messages_that_were_drawn_over_stay(frames):
     assert view_of(Terminal(), ["\r".join(frames)]) == frames
 
 

@@ -73,5 +73,5 @@ def orders():
             "state": rng.choice(["paid", "paid", "sent"]),
             "day": str(datetime.date(2025, 1, 1) + datetime.timedelta(n // 2)),
         }
-        for n in range(300)
+        for n in range(400)
     ]

@@ -114,11 +114,13 @@ def test_text_between_values_stays_in_its_place(orders, writers):
     assert "\n70150," in after
 
 
-def test_links_below_a_record_s_own_go_unless_asked_for():
+def test_links_below_a_record_s_own_go_from_a_large_result_unless_asked_for():
     url = "https://api.example.com/repos/7"
     text = json.dumps({"url": url} | {f"{name}_url": f"{url}/{name}" for name in ("forks", "keys", "tags", "hooks")})
+    assert json.loads(SmartCrusher().compress(text, Context()).text) == json.loads(text)
+    text = text.replace("{", f'{{"readme": "{"A word. " * 4000}", ', 1)
     view = SmartCrusher().compress(text, Context(request="where are its hooks?"))
-    assert view.text == f'{{"url":"{url}","hooks_url":"{url}/hooks",<<3 keys omitted: links below url>>}}'
+    assert view.text.endswith(f'"url":"{url}","hooks_url":"{url}/hooks",<<3 keys omitted: links below url>>}}')
     assert view.omits
     assert json.loads(SmartCrusher().compress(text, LOSSLESS).text) == json.loads(text)
 

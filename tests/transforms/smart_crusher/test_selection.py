@@ -5,13 +5,14 @@ import re
 
 import pytest
 
+from headroom.transforms import cuts
 from headroom.transforms.base import Context
 from headroom.transforms.smart_crusher import SmartCrusher
+from tests.transforms.seen import NAMES, seen
 
 
 def crush(text, **context):
-    assert SmartCrusher().recognises(text)
-    view = SmartCrusher().compress(text, Context(**context))
+    view = cuts.apply(SmartCrusher(), text, Context(**context))
     assert view.omits
     return view.text
 
@@ -26,16 +27,16 @@ def test_each_gap_stands_where_its_rows_were_with_their_exact_count(orders, writ
         if shown:
             assert int(shown) == expected
         expected += int(omitted or bool(shown))
-    assert expected == 70_300
+    assert expected == 70_400
 
 
 def test_summary_counts_and_ranges_cover_all_rows(orders, write):
     view = crush(write(orders))
     amounts = [order["amount"] for order in orders]
-    assert f"{len(ids(view))} of 300" in view
+    assert f"{len(ids(view))} of 400" in view
     assert f"sent ×{sum(order['state'] == 'sent' for order in orders)}" in view
     assert f"amount: {min(amounts)} to {max(amounts)}" in view
-    assert "day: 2025-01-01 to 2025-05-30" in view
+    assert "day: 2025-01-01 to 2025-07-19" in view
     assert len(ids(view)) < 40
 
 
@@ -74,7 +75,7 @@ def test_ordinary_variation_shows_the_same_rows(orders, write, vary):
 def test_output_that_the_client_cut_keeps_the_notice_and_its_rare_row(orders, write):
     orders[90]["state"] = "mislaid"
     text = write(orders)
-    view = crush(text[: len(text) * 2 // 3] + "\n\n... [output truncated] ...")
+    view = crush(text[: len(text) * 19 // 20] + "\n\n... [output truncated] ...")
     assert 70_090 in ids(view)
     assert view.endswith("... [output truncated] ...")
 
@@ -83,9 +84,8 @@ def test_output_that_the_client_cut_keeps_the_notice_and_its_rare_row(orders, wr
     ("request_text", "wanted"),
     [
         ("Was ist mit Bestellung #70123?", lambda rows: [rows[123]]),
-        ("What came in on 14 March 2025?", lambda rows: [row for row in rows if row["day"] == "2025-03-14"]),
-        ("Show the ten biggest", lambda rows: sorted(rows, key=lambda row: row["amount"])[-10:]),
-        ("Which are over 880?", lambda rows: [row for row in rows if row["amount"] > 880]),
+        ("What came in on 2025-03-14?", lambda rows: [row for row in rows if row["day"] == "2025-03-14"]),
+        ("The ten biggest amounts?", lambda rows: sorted(rows, key=lambda row: row["amount"])[-10:]),
         (
             "The largest Japanese order?",
             lambda rows: [max((row for row in rows if row["country"] == "Japan"), key=lambda row: row["amount"])],
@@ -106,22 +106,21 @@ def test_row_named_in_the_call_is_shown(orders):
     assert 70_144 in ids(crush(json.dumps(orders), tool_input={"around": 70_144}))
 
 
-def test_field_that_retrievals_asked_for_gets_more_rows_and_a_total(orders):
+def test_field_that_retrievals_asked_for_gets_more_rows(orders):
     view = crush(json.dumps(orders), keep_fields=frozenset({"amount"}))
-    assert ids(view) >= {row["id"] for row in sorted(orders, key=lambda row: row["amount"])[-5:]}
-    assert f"sum {sum(row['amount'] for row in orders):.2f}" in view
+    assert ids(view) >= {row["id"] for row in sorted(orders, key=lambda row: row["amount"])[-10:]}
 
 
-def test_total_row_is_neither_the_largest_nor_part_of_the_sum(orders, writers):
-    amounts = [row["amount"] for row in orders]
-    orders.append(dict.fromkeys(orders[0], "") | {"id": "Total", "amount": round(sum(amounts), 2)})
-    assert f" to {max(amounts)}, sum {sum(amounts):.2f}" in crush(writers["csv"](orders), request="amount")
+def test_no_sum_or_mean_is_stated(orders, write):
+    assert not re.search(r"\b(sum|mean) \d", crush(write(orders), request="What is the total amount, and its mean?"))
 
 
-@pytest.mark.parametrize("negative", ["(950.00)", "950.00-", "−950.00"])
-def test_negative_as_accounts_write_it_is_the_lowest(orders, writers, negative):
+@pytest.mark.parametrize("negative", ["(950.00)", "−950.00", "n.a."])
+def test_value_that_is_no_plain_number_is_shown_and_no_range_is_stated(orders, writers, negative):
     orders[99]["amount"] = negative
-    assert f"amount: {negative} to " in crush(writers["csv"](orders))
+    view = crush(writers["csv"](orders))
+    assert negative in view
+    assert "amount: " not in view
 
 
 def test_value_that_is_odd_only_for_its_category_is_shown(orders):
@@ -175,18 +174,19 @@ def test_gaps_in_a_readable_list_name_the_rows_that_they_hide(orders):
 @pytest.mark.parametrize(
     ("spell", "largest"),
     [
-        (lambda n: f"{n},50", "1.204,50"),
+        (lambda n: f"{n // 10}.{n}", "500"),
+        (lambda n: f"{n // 300}.{n % 12}", "7.0"),
         (lambda n: f"${n}.50", "$1,204.50"),
         (lambda n: f"{n}", "1.204"),
         (lambda n: f"{n}MB", "1204MB"),
     ],
 )
-def test_range_is_right_however_numbers_are_written(orders, writers, spell, largest):
+def test_no_range_is_guessed_and_the_odd_row_is_shown(orders, writers, spell, largest):
     for order in orders:
         order["amount"] = spell(int(order["amount"]))
     orders[99]["amount"] = largest
     view = crush(writers["semicolons"](orders))
-    assert f" to {largest}" in view
+    assert "amount: " not in view
     assert 70_099 in ids(view)
 
 
@@ -199,17 +199,17 @@ def test_rare_pair_inside_a_nested_list_stays():
 
 def test_single_digit_in_the_request_picks_its_row(write):
     towns = ["Köln", "Graz", "Bern", "Linz", "Kiel", "Jena"]
-    rows = [{"id": 70_000 + n, "town": towns[n // 50], "week": n % 50 + 1} for n in range(300)]
+    rows = [{"id": 70_000 + n, "town": towns[n // 50], "week": n % 50 + 1, "kg": n % 7 + 0.5} for n in range(300)]
     assert 70_056 in ids(crush(write(rows), request="Wie war Graz in Woche 7?"))
 
 
 def test_rates_with_a_unit_are_measures():
-    lines = [f"Bench{n}\t{900 + n}\t{99_000 if n == 44 else 100 + n * 7 % 90} ns/op" for n in range(120)]
-    assert "100 ns/op to 99000 ns/op" in crush("\n".join(["name\truns\tspeed", *lines]))
+    lines = [f"Bench\t{900 + n}\t{99_000 if n == 44 else 100 + n * 7 % 90} ns/op" for n in range(220)]
+    assert "99000 ns/op" in crush("\n".join(["name\truns\tspeed", *lines]))
 
 
 def test_numbers_that_outgrow_their_column_are_still_rows():
-    lines = [f"{'www' if n % 2 else 'root':8} {100 + n * 7:7} {n * 3 % 20 / 10:4} /bin/job{n}" for n in range(200)]
+    lines = [f"{'www' if n % 2 else 'root':8} {100 + n * 7:7} {n * 3 % 20 / 10:4} /bin/job {n}" for n in range(200)]
     assert "of 200 rows shown" in crush("\n".join(["USER         PID %CPU COMMAND", *lines]))
 
 
@@ -218,3 +218,30 @@ def test_records_with_a_field_to_a_line_are_no_table():
         f"-[ RECORD {n} ]---\npid   | {n}\nuser  | ann\nstate | idle\nage   | 5\nquery | none\n" for n in range(90)
     )
     assert SmartCrusher().compress(text, Context()) is None
+
+
+def comments(count):
+    verbs = ["Please rename", "Could we simplify", "Add a test for", "Remove"]
+    bodies = (f"{verbs[n % 4]} the {NAMES[n % 31]} {NAMES[n // 31 % 32]} before merging." for n in range(count))
+    return [{"id": 70_000 + n, "user": NAMES[n % 7], "body": body} for n, body in enumerate(bodies)]
+
+
+def test_records_that_each_say_something_are_sampled_only_from_a_large_result(write):
+    rows = comments(100)
+    view = seen(write(rows))
+    assert all(row["body"] in view for row in rows)
+    assert seen(write(comments(900))).startswith(cuts.SAMPLE)
+
+
+def test_alike_records_go_from_a_middling_result_and_a_field_with_few_values_is_counted(write):
+    rows = [{"id": 70_000 + n, "at": f"2031-05-06T08:00:{n % 60:02}Z", "code": int(n % 7 == 3)} for n in range(160)]
+    view = seen(write(rows))
+    assert not view.startswith(cuts.SAMPLE)
+    assert "code: 0 ×137, 1 ×23" in view
+
+
+def test_the_row_that_changed_since_the_run_before_stays(orders, write):
+    before = write(orders)
+    orders[123]["amount"] = 512.34
+    assert 70_123 not in ids(seen(write(orders)))
+    assert 70_123 in ids(seen(write(orders), earlier=before))

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 
 import pytest
 
@@ -9,6 +10,7 @@ from headroom.transforms import smart_crusher
 from headroom.transforms.base import Context
 from headroom.transforms.compression_summary import MARKER
 from headroom.transforms.smart_crusher import SmartCrusher
+from tests.transforms.seen import seen
 
 
 def test_crush_ends_in_the_marker_of_the_stored_original(orders):
@@ -36,36 +38,27 @@ def test_text_with_nothing_to_gain_is_returned_as_it_is(text):
 
 
 def test_no_format_omits_a_row_when_it_may_not(orders, write):
-    view = SmartCrusher().compress(write(orders), Context(may_omit=False))
-    assert view is None or (not view.omits and all(str(order["id"]) in view.text for order in orders))
+    text = write(orders)
+    assert "70200" not in seen(text)
+    view = seen(text, profile="lossless")
+    assert all(str(order["id"]) in view for order in orders)
 
 
 def test_one_page_of_rows_is_never_cut(orders, write):
-    view = SmartCrusher().compress(write(orders[:30]), Context())
-    assert view is None or not view.omits
+    rows = [{"id": order["id"], "state": "paid", "note": f"left at gate {order['id']} " * 14} for order in orders]
+    assert re.search(r"of 31 (row|item)s shown", seen(write(rows[:31])))
+    assert not re.search(r"(row|item)s omitted", seen(write(rows[:30])))
 
 
-@pytest.mark.parametrize(
-    "context",
-    [
-        Context(path="/app/package.json"),
-        Context(command="cd app && cat tsconfig.json"),
-        Context(command="sed -n 1,4000p config/routes.json"),
-        Context(command="git show HEAD:k8s/all.yaml"),
-        Context(path="README.md"),
-        Context(path="fixtures.py"),
-    ],
-)
-def test_files_that_the_model_may_edit_stay_exact(orders, write, context):
-    assert SmartCrusher().compress(write(orders), context) is None
+@pytest.mark.parametrize("path", ["/app/package.json", "config/routes.json", "k8s/all.yaml", "README.md", "a.py"])
+def test_files_that_the_model_may_edit_stay_exact(orders, write, path):
+    assert seen(write(orders), f"cat {path}") == write(orders)
 
 
-def test_file_must_be_large_and_mostly_records_to_be_cut(orders):
-    context = Context(command="cat export/orders.json")
-    settings = {f"option {n}": {f"key {n}": "on"} for n in range(600)}
-    assert SmartCrusher().compress(json.dumps(orders, indent=2), context).omits
-    assert SmartCrusher().compress(json.dumps(orders[:40], indent=2), context) is None
-    assert SmartCrusher().compress(json.dumps(settings, indent=8), context) is None
+def test_file_must_be_mostly_records_to_be_cut(orders):
+    settings = json.dumps({f"option {n}": {f"key {n}": "on"} for n in range(600)}, indent=8)
+    assert "rows omitted" in seen(json.dumps(orders, indent=2), "cat export/orders.json")
+    assert seen(settings, "cat export/orders.json") == settings
 
 
 @pytest.mark.parametrize(
@@ -85,7 +78,7 @@ def test_file_must_be_large_and_mostly_records_to_be_cut(orders):
     ],
 )
 def test_logs_source_and_prose_are_not_taken_for_data(line):
-    assert not SmartCrusher().recognises("".join(line.format(n=n) + "\n" for n in range(60)))
+    assert SmartCrusher().compress("".join(line.format(n=n % 60) + "\n" for n in range(900)), Context()) is None
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,268 @@
+"""One field of many records: the values in it that stand out, and how often each occurs.
+
+A table's column, a path in JSON and one word of a log's lines are all such fields. Here a wrong guess at a value's type
+only shows a row too many or too few. What a view states about a field is in `counted`, which guesses nothing.
+"""
+
+import heapq
+import math
+import re
+import string
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import chain, compress, filterfalse, pairwise
+
+from headroom.transforms.compression_summary import note
+from headroom.transforms.question import FEW
+
+MISSING = frozenset({"", "null", "NULL", "None", "NA", "N/A", "n/a", "NaN", "nan", "-", "<none>", "\\N"})
+MOST_FAILURES = 60  # of one kind; fewer are all shown, and more are counted
+# ERROR, "3 failed", KeyError; but not "0 errors", "Errors: 0" or src/error.py
+ALARM = re.compile(
+    r"(?i:(?<![\w/.-])(?<![ ,(]0 )"
+    r"(?:errors?|err!|fail(?:ed|ure|s)?|fatal|panic\w*|critical|denied|refused|not ok|timed out|traceback)"
+    r"(?![\w/-]|[:=] ?0(?:[,; ]|$)))|[a-z](?:Error|Exception)\b|[✕✖✗✘]"
+)
+
+_MOST_CATEGORIES, _MOST_EXAMPLES, _MOST_UNITS, _MOST_REPEATS, _MOST_BREAKS = 16, 6, 4, 3, 6
+_SAMPLE, _VALUE_CHARS, _NOTE_CHARS = 200, 80, 560
+_NUMERALS = b"0123456789.,+-"
+_ALPHANUMERIC = f"{string.ascii_letters}{string.digits} _-".encode() + bytes(range(128, 256))
+_OTHER_BYTES = bytes(set(range(256)) - set(b"0123456789.-\0"))
+_LOOK_ALIKES = str.maketrans('<>"\\', "‹›”∖")
+# The time in 06/May/2031:08:00:12
+_CLOCK = re.compile(r"(\d\d?):(\d\d):(\d\d)(?!:)")
+# The "Köln" and "Hbf" of "Köln Hbf 12"
+_WORD = re.compile(r"\b[^\W\d_]{2,}\b")
+
+
+def spread[T](items: Sequence[T], limit: int) -> Sequence[T]:
+    """At most `limit` items, evenly spaced, with both ends."""
+    if len(items) <= limit:
+        return items
+    return [*items[: -1 : math.ceil(len(items) / (limit - 1))], items[-1]]
+
+
+def quotable(value: str) -> str:
+    """With look-alikes for the characters that a mark cannot hold."""
+    return value.translate(_LOOK_ALIKES)
+
+
+def notes(opening: str, facts: Iterable[str]) -> list[str]:
+    """As few marks as hold them all."""
+    lines = [opening]
+    for fact in facts:
+        if len(lines[-1]) + len(fact) < _NOTE_CHARS:
+            lines[-1] += f" | {fact}"
+        else:
+            lines += textwrap.wrap(fact, _NOTE_CHARS)
+    return [note(quotable(line)) for line in lines]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cell n belongs to row `rows[n]`. A row may have several cells, from a nested list, or none."""
+
+    name: str
+    cells: Sequence[str]
+    rows: Sequence[int]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.cells)
+
+    @cached_property
+    def is_category(self) -> bool:
+        """Whether it has few values. A clock that has barely moved does not count."""
+        return 1 < len(self.counts) <= min(_MOST_CATEGORIES, len(self.cells) // 3) and not self._is_clock
+
+    @property
+    def _is_clock(self) -> bool:
+        return bool(_CLOCK.search(self.cells[0], 0, _VALUE_CHARS))
+
+    def counted(self) -> str:
+        """Each of a few values with its count, or else the one that most cells have. Empty if there is none."""
+        common = self.counts.most_common(None if self.is_category else 1)
+        if not self.is_category and (self._is_clock or not len(self.cells) / 2 < common[0][1] < len(self.cells)):
+            return ""
+        parts = []
+        for value, count in common:
+            if len(value) > _VALUE_CHARS:
+                value = f"{value[: _VALUE_CHARS // 2]}…{value[-_VALUE_CHARS // 2 :]}"
+            parts.append(f"{value or '(empty)'} ×{count}")
+        if not self.is_category:
+            parts.append(f"others ×{len(self.cells) - common[0][1]}")
+        return ", ".join(parts)
+
+    def rows_by_value(self, values: Collection[str]) -> Collection[list[int]]:
+        found: dict[str, list[int]] = {value: [] for value in values}
+        if found:
+            for at in compress(range(len(self.cells)), map(found.__contains__, self.cells)):
+                found[self.cells[at]].append(self.rows[at])
+        return found.values()
+
+    def odd_rows(self) -> Iterator[int]:
+        """Those with a rare or outlying value, or a failure, and both sides of a break in a sequence."""
+        if len(self.counts) < 2:
+            return
+        odd = [*self._rare(), *self._odd_shapes(), *self.duplicates()]
+        for series in self.series if len(self.counts) > _MOST_CATEGORIES else ():
+            odd += (value for value in self.outliers(series) if self.counts[value] <= FEW)
+        if not self._by_shape:
+            odd += self._rare_words()
+        if self.is_category:
+            odd += (value for value, count in self.counts.items() if count <= MOST_FAILURES and ALARM.search(value))
+        for rows in self.rows_by_value(odd):
+            yield from rows if len(rows) <= MOST_FAILURES else spread(rows, 2)
+        for rows in self.rows_by_value([value for series in self.series for value in _breaks(series)]):
+            yield from spread(rows, 2)
+
+    def telling_rows(self, depth: int = 1) -> Iterator[int]:
+        """The first and last with each of a few values; or else the `depth` highest and lowest, and a trend."""
+        if self.is_category and len(self.counts) <= _MOST_EXAMPLES:
+            yield from chain.from_iterable(spread(rows, 2) for rows in self.rows_by_value(self.counts))
+            return
+        values = [value for series in self.series for value in _extremes(series, depth) + _trend(series)]
+        yield from (rows[0] for rows in self.rows_by_value(values))
+
+    def _rare(self) -> list[str]:
+        """The exceptions among values that repeat."""
+        counts, total = self.counts, len(self.cells)
+        if 3 * len(counts) > total or self._is_clock:
+            return []
+        usual = sum(count * count for count in counts.values()) / total  # how many rows share a typical row's value
+        rare = [value for value, count in counts.items() if count <= min(FEW, usual / 5)]
+        if 2 * usual < total and len(counts) > _MOST_CATEGORIES and self.series:
+            return []  # that a measurement occurs once says nothing
+        return sorted(rare, key=counts.__getitem__)[:FEW]
+
+    def outliers(self, series: dict[str, float], reach: float = 3) -> list[str]:
+        """All if they are few, else the farthest."""
+        far = _far(series, [series[cell] for cell in spread(self.cells, _SAMPLE) if cell in series], reach)
+        return far if len(far) <= FEW // 2 else far[:2] + far[-5:]
+
+    @cached_property
+    def series(self) -> list[dict[str, float]]:
+        """The values that can be ordered, for each unit apart: `m` may be minutes, metres or thousandths."""
+        if self.cells[0].startswith("/"):  # a number in a path names something, and measures nothing
+            return []
+        found = (_ordered(values) for values in self._by_shape if len(values) > 1)
+        return [series for series in found if series] if len(self._by_shape) <= _MOST_UNITS else []
+
+    @cached_property
+    def _by_shape(self) -> list[list[str]]:
+        return self._grouped(_NUMERALS)
+
+    def _grouped(self, ignored: bytes) -> list[list[str]]:
+        """The values by what is left of them without these characters. Empty if that varies as much as they do."""
+        if len(set(_without(spread(self.cells, 4 * _MOST_CATEGORIES), ignored))) > _MOST_CATEGORIES:
+            return []
+        values = list(filterfalse(MISSING.__contains__, self.counts))
+        shapes = _without(values, ignored)
+        if len(set(shapes)) == 1:
+            return [values]
+        groups = defaultdict(list)
+        for value, shape in zip(values, shapes, strict=False):
+            groups[shape].append(value)
+        return list(groups.values())
+
+    def _odd_shapes(self) -> list[str]:
+        """A few values with another unit, other words or other punctuation than most, and a few blanks."""
+        groups = [*(self._by_shape or self._grouped(_ALPHANUMERIC)), sorted(MISSING & self.counts.keys())]
+        most = min(FEW, len(self.counts) // 10)
+        odd = (value for values in sorted(groups, key=len) if len(values) <= most for value in values)
+        return [value for value in odd if self.counts[value] <= FEW][: FEW // 2]
+
+    def duplicates(self) -> list[str]:
+        """Repeats among values that are otherwise unique."""
+        if not 0 < len(self.cells) - len(self.counts) <= min(_MOST_REPEATS, len(self.cells) // FEW):
+            return []
+        return [value for value, count in self.counts.items() if count > 1]
+
+    def _rare_words(self) -> list[str]:
+        """In text with a small vocabulary, the values that use other words."""
+        sample = _WORD.findall(" ".join(value[:_VALUE_CHARS] for value in spread(list(self.counts), _SAMPLE)))
+        if 3 * len(set(sample)) >= len(sample):
+            return []
+        words = {value: set(_WORD.findall(value, 0, _VALUE_CHARS)) for value in self.counts}
+        uses = Counter(chain.from_iterable(words.values()))
+        odd = [value for value, own in words.items() if self.counts[value] <= FEW and 1 in map(uses.get, own)]
+        return odd if len(odd) <= FEW // 2 else []
+
+
+def _without(values: Iterable[str], unwanted: bytes) -> list[bytes]:
+    return "\0".join(values).encode(errors="replace").translate(None, unwanted).split(b"\0")
+
+
+def _ordered(values: list[str]) -> dict[str, float]:
+    """A number for each value, by the first reading that fits them all."""
+    readings: list[Callable[[], Iterable[float]]] = [
+        lambda: map(float, values),
+        lambda: map(_timestamp, values),
+        lambda: map(_time_of_day, values),
+        lambda: map(float, _without(values, _OTHER_BYTES)),  # $1,204.50, 45ms
+    ]
+    for read in readings:
+        try:
+            series = dict(zip(values, read(), strict=True))
+        except (ValueError, OverflowError):
+            continue
+        return series if math.isfinite(sum(series.values())) else {}
+    return {}
+
+
+def _timestamp(value: str) -> float:
+    return datetime.fromisoformat(value).timestamp()
+
+
+def _time_of_day(value: str) -> float:
+    if not (clock := _CLOCK.search(value, 0, _VALUE_CHARS)):
+        raise ValueError(value)
+    return int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])
+
+
+def _far[Key](values: dict[Key, float], sample: Sequence[float], reach: float) -> list[Key]:
+    """What lies over `reach` times the spread of the sample outside it, from low to high."""
+    if len(sample) < 8:
+        return []
+    ordered = sorted(sample)
+    lower = ordered[len(ordered) // 4]
+    upper = ordered[3 * len(ordered) // 4]
+    low = lower - reach * (upper - lower)
+    high = upper + reach * (upper - lower)
+    if 0 < lower < 3 * ordered[len(ordered) // 20]:
+        low = max(low, lower / 10)  # a collapse towards zero is never many spreads out
+    return sorted((key for key, value in values.items() if not low <= value <= high), key=values.__getitem__)
+
+
+def _extremes(series: dict[str, float], depth: int) -> list[str]:
+    highest = heapq.nlargest(depth, series, key=series.__getitem__)
+    lowest = heapq.nsmallest(depth, series, key=series.__getitem__)
+    return list(chain.from_iterable(zip(highest, lowest, strict=True)))
+
+
+def _breaks(series: dict[str, float]) -> list[str]:
+    """Both sides of a hole, a silence or a step back, in values that otherwise move evenly."""
+    sample = spread(list(series.values()), _SAMPLE)
+    rises = sum(before < after for before, after in pairwise(sample))
+    if len(sample) < FEW or 10 * min(rises, len(sample) - 1 - rises) > len(sample):
+        return []
+    steps = {pair: series[pair[1]] - series[pair[0]] for pair in pairwise(series)}
+    far = _far(steps, spread(list(steps.values()), _SAMPLE), reach=20)
+    return list(chain.from_iterable(far)) if len(far) <= _MOST_BREAKS else []
+
+
+def _trend(series: dict[str, float]) -> list[str]:
+    """Points along a measurement that drifts, such as a loss in training."""
+    values = list(series)
+    if len(values) < 8 or "." not in values[-1] or ":" in values[-1]:
+        return []
+    early = sorted(series[value] for value in values[: len(values) // 4])
+    late = sorted(series[value] for value in values[-len(values) // 4 :])
+    trim = len(early) // 10
+    drifts = early[-1 - trim] < late[trim] or late[-1 - trim] < early[trim]
+    return list(spread(values, 8)) if drifts else []

@@ -1,0 +1,87 @@
+"""The rules for leaving things out, and the one check that every cut must pass.
+
+Words are content. Two records are alike only if they read the same once their numbers, times and generated ids are
+masked. So what may go depends on the size of the result:
+
+    small    nothing
+    middle   records that are alike to one that is shown, and a test runner's lines for passed tests
+    large    any record, under a note that says so
+
+Compressors use `masked` and `is_large` to plan a cut. The chain does not take their word for it: `apply` compares
+each view with the text that it was made from.
+"""
+
+import functools
+import re
+from dataclasses import replace
+
+from headroom import tokens
+from headroom.transforms import passes
+from headroom.transforms.base import Compressor, Context, View
+from headroom.transforms.compression_summary import note
+
+SMALL, LARGE = 2_000, 8_000  # tokens
+SAMPLE = note("a sample: what is omitted can differ from what is shown")
+
+_PROBE_CHARS = 40  # the sizes are rough, so a few short probes tell them well enough
+_GENERATED = re.compile(
+    r"""
+    (?<![^\W_])(?=[A-Za-z]*+[\d+/-])(?:                           # at the start of a word that may be one:
+        [0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}      # a UUID
+      | (?=[\w+/-]{60})(?=\S{0,90}(?:\d[A-Z]|[A-Z]\d))[\w+/-]++   # base64
+      | (?:0x|(?=[a-f]*+\d))[0-9a-f]{6,}+(?![g-z]|\.\d)          # 9fceb02, 0x7fffd0
+      | (?:[A-Za-z]*+\d++){3}[A-Za-z\d]*+                         # 8f3k2m, 1h2m3s
+      | (?<![^\W\d][_-])(?<!\d\.)(?!\d++(?:\.\d++){3})            # unless it is the 3 of web-3 or of 10.0.0.3:
+        \d++(?:[.:T-]\d++)*+                                      # 12, 0.25, 2031-05-06T08:00:12
+      | [A-Za-z]*+\d{4,}+                                         # the 96497 of acct_96497
+    )(?![\w-]{0,60}+\.[a-z]{1,5}\b)                               # but nothing in a file's name
+    """,
+    re.VERBOSE,
+)
+# Ends a cell, a quoted value or a label in any format: 12,"held by: Ann"
+_PHRASE_END = re.compile(r"""[\n\r\t,;|"'<>{}\[\]│┃║]|: |  """)
+
+
+@functools.lru_cache(maxsize=4)
+def _size(text: str) -> int:
+    if len(text) > 20 * LARGE:
+        return LARGE
+    return tokens.estimate(text, _PROBE_CHARS)
+
+
+def is_small(text: str) -> bool:
+    return len(text) < SMALL or _size(text) < SMALL
+
+
+def is_large(text: str) -> bool:
+    return len(text) >= LARGE and _size(text) >= LARGE
+
+
+@functools.lru_cache(maxsize=4)
+def masked(text: str) -> str:
+    """The text with 0 for each number, time and generated id."""
+    return _GENERATED.sub("0", text)
+
+
+def apply(compressor: Compressor, text: str, context: Context) -> View | None:
+    """A compressor's view, once it has passed the check. If it leaves out too much, the view that hides nothing."""
+    if context.is_small and not compressor.aggressive:
+        context = replace(context, may_omit=False)
+    view = compressor.compress(text, context)
+    if not view or not view.omits:
+        return view
+    if not context.may_omit:
+        return None
+    content = passes.blanked(text)
+    if compressor.aggressive or (not is_large(content) and _shows_every_phrase(content, view.text)):
+        return view
+    if is_large(text):
+        return View(f"{SAMPLE}\n{view.text.removeprefix(f'{SAMPLE}\n')}", omits=True)
+    return apply(compressor, text, replace(context, may_omit=False))
+
+
+def _shows_every_phrase(text: str, view: str) -> bool:
+    shown = masked(view)
+    lines = set(masked(text).split("\n")).difference(shown.split("\n"))
+    phrases = {phrase.strip(f" -{passes.BLANK}\ufeff") for phrase in _PHRASE_END.split("\n".join(lines))}
+    return all(phrase in shown for phrase in phrases if any(map(str.isalnum, phrase)))

@@ -1,0 +1,168 @@
+"""Reads a log as entries, and sorts them into kinds. An entry is a line, with the indented and blank lines below it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain, pairwise, zip_longest
+from typing import NamedTuple
+
+from headroom.transforms import cuts, passes
+from headroom.transforms.columns import ALARM, MOST_FAILURES, Column
+from headroom.transforms.lines.diagnostics import place_of
+
+ROUTINE = 12  # entries; a kind with fewer is shown in full
+
+_HEX = b"0123456789abcdef"  # deleting these takes out numbers and ids far faster than a pattern would
+_SEPARATORS = b"=;|()[]\"'`"
+_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
+_MOST_WORDS = 200
+_MANY_NAMES = 6  # where so many words take turns in one place, they are names: users, hosts, routes
+_WIDTH = 400  # characters of an entry that tell what it is
+# 08:00:12, 2031-05-06 08:00, or a level at the start: [INFO]
+_STAMP = re.compile(r"\d\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|^\W{0,2}(?:TRACE|DEBUG|INFO|WARN|ERROR)\b")
+# 08:00:12,345
+_COMMA_IN_TIME = re.compile(r":\d\d,\d{3}\b")
+_AUTHORED = re.compile(
+    r"""
+      \s*(?: ["'<({|] | [-*]\  | \d+\.\  | // | [\w.]+\ [-+:]?=\  )   # "key": 1, - an item, 3. a step, retries = 3
+    | [^\n]*[;{,\\]\r?$                                               # total += price(3);
+    | \s*[\w.]+\([^\n]*\)\r?$                                         # add(part, 3)
+    | (?:\S++\ ){7}.*\w[.!?]\r?$                                      # A sentence of eight words or more is prose.
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+# Any word: the "in" of "7 in 12"
+_LETTERS = re.compile(r"\b[^\W\d_]{2,}\b")
+
+
+def is_stamped(line: str) -> bool:
+    """Whether it opens as a log's entry does, with a time or a level."""
+    return bool(_STAMP.search(line, 0, 64))
+
+
+class Log:
+    def __init__(self, text: str, may_sample: bool) -> None:
+        """If it may be sampled, entries of one kind can differ in their names too."""
+        text = passes.blanked(text)
+        lines = text.split("\n")
+        encoded = (text if may_sample else cuts.masked(text)).encode(errors="replace")
+        keys: Sequence[Hashable] = encoded.translate(None, b" " + _HEX if may_sample else b" ").split(b"\n")
+        self.starts: Sequence[int] = range(len(lines) + 1)  # the first line of each entry, and the end
+        self.entries = lines
+        if min(lines)[:1] <= " ":  # some line is blank or indented
+            self.starts = [*_starts(lines, keys), len(lines)]
+            self.entries = ["\n".join(lines[start:stop]) for start, stop in pairwise(self.starts)]
+            keys = [tuple(keys[start:stop]) for start, stop in pairwise(self.starts)]
+        alike = defaultdict(list)
+        for number, key in enumerate(keys):
+            alike[key].append(number)
+        self.kinds: list[list[int]] = []  # the routine ones, each as the numbers of its entries
+        self.others: list[int] = []
+        for group in self._merged(alike.values()) if may_sample else alike.values():
+            if len(group) >= ROUTINE and self._is_noise(group):
+                self.kinds.append(group)
+            else:
+                self.others += group
+
+    def columns(self, kind: list[int]) -> Iterator[Column]:
+        """One for each word that varies, named after the word before it."""
+        text = " \0 ".join(map(self.entries.__getitem__, kind)).encode(errors="replace")
+        if not _COMMA_IN_TIME.search(self.entries[kind[0]], 0, _WIDTH):
+            text = text.replace(b",", b" ")
+        name = ""
+        for cells in _transposed(text.translate(_TO_SPACES).decode(), len(kind)):
+            if cells.count(cells[0]) == len(cells):
+                name = cells[0].rstrip(":")
+            else:
+                yield Column(name, cells, kind)
+                name = ""
+
+    def _is_noise(self, kind: list[int]) -> bool:
+        """Repetition is not enough: source repeats too, and so does a list of numbers that is itself the answer."""
+        entry = self.entries[kind[0]]
+        if passes.BLANK in entry or entry.count(" ") > 5 * _MOST_WORDS:
+            return False
+        if len(kind) <= MOST_FAILURES and ALARM.search(entry, 0, _WIDTH):
+            return False
+        if place_of(entry) != place_of(self.entries[kind[-1]]):  # a compiler's messages, of which each place matters
+            return False
+        line = entry[:_WIDTH].partition("\n")[0]
+        return bool(_LETTERS.search(line)) and (is_stamped(line) or not _AUTHORED.match(line))
+
+    def _merged(self, groups: Iterable[list[int]]) -> Iterator[list[int]]:
+        """Joins the groups of single lines that differ only in names."""
+        by_length: dict[int, list[_Group]] = defaultdict(list)
+        for numbers in groups:
+            entry = self.entries[numbers[0]].rstrip()
+            words = entry.replace(",", " ").encode(errors="replace").translate(_TO_SPACES, _HEX).split()
+            if "\n" in entry or len(words) > _MOST_WORDS:
+                yield numbers
+            else:
+                by_length[len(words)].append(_Group(words, numbers))
+        for same_length in by_length.values():
+            yield from _templates(same_length)
+
+
+class _Group(NamedTuple):
+    words: list[bytes]
+    numbers: list[int]
+
+
+def _templates(groups: list[_Group]) -> Iterator[list[int]]:
+    """Splits lines of one length by the word that varies least, until half their words are fixed and the rest names."""
+    words = zip(*(group.words for group in groups), strict=True)
+    varying = [at for at, column in enumerate(words) if len(set(column)) > 1]
+    is_template = 2 * len(varying) <= len(groups[0].words)
+    splits = [_split(groups, at) for at in varying] if _count(groups) >= ROUTINE else []
+    best = min(
+        (split for split in splits if split.parts), key=lambda split: (split.by_name, len(split.parts)), default=None
+    )
+    if is_template and (not best or best.by_name):
+        yield sorted(chain.from_iterable(group.numbers for group in groups))
+    elif best:
+        for part in best.parts:
+            yield from _templates(part)
+        if is_template or not best.rest:  # then the rest are its exceptions
+            yield from (group.numbers for group in best.rest)
+        else:
+            yield from _templates(best.rest)
+    else:
+        yield from (group.numbers for group in groups)
+
+
+class _Split(NamedTuple):
+    parts: list[list[_Group]]  # one for each word that is common in this place
+    rest: list[_Group]
+    by_name: bool
+
+
+def _split(groups: list[_Group], at: int) -> _Split:
+    by_word = defaultdict(list)
+    for group in groups:
+        by_word[group.words[at]].append(group)
+    parts = [part for part in by_word.values() if _count(part) >= ROUTINE]
+    rest = [group for part in by_word.values() if _count(part) < ROUTINE for group in part]
+    return _Split(parts, rest, by_name=len(parts) >= _MANY_NAMES or 5 * _count(rest) > _count(groups))
+
+
+def _count(groups: list[_Group]) -> int:
+    return sum(len(group.numbers) for group in groups)
+
+
+def _transposed(text: str, count: int) -> Iterable[Sequence[str]]:
+    """The first word of each of `count` entries, then the second, and so on. A NUL stands between two entries."""
+    words = text.split()
+    width = words.index("\0")
+    if len(words) == count * (width + 1) - 1 and words[width :: width + 1].count("\0") == count - 1:
+        return (words[start :: width + 1] for start in range(width))
+    return zip_longest(*map(str.split, text.split(" \0 ", count - 1)), fillvalue="")
+
+
+def _starts(lines: list[str], keys: Sequence[Hashable]) -> Iterator[int]:
+    """An indented line starts an entry only if lines like it follow one another, as in a list."""
+    listed = {key for key, following in pairwise(keys) if key == following}
+    yield 0
+    for number, line in enumerate(lines[1:], 1):
+        is_item = keys[number] in listed or lines[number - 1] == passes.BLANK
+        if line.strip() and (is_item or not line[0].isspace()):
+            yield number
