@@ -95,7 +95,9 @@ class Database:
             if not self._file.exists():
                 self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
             self._inode = _inode_of(self._file)
-            self._connection = sqlite3.connect(self._file, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                self._file, isolation_level=None, check_same_thread=False, cached_statements=32
+            )
             try:
                 self._set_locked(self._was_locked)
                 self._connection.executescript(_PRAGMAS)

@@ -28,10 +28,16 @@ _KINDS = (
         "store-v*/*",
         r"store-v\d+/(ledger|originals|learning)(\.damaged-\d+)?/cache\.db(-wal|-shm|-journal)?",
     ),
-    _Kind("the journal of savings", "journal-v*", r"journal-v\d+/\d{4}-\d\d-\d\d\.(jsonl|sums(\.\d+)?)"),
+    _Kind("the journal of savings", "journal-v*", r"journal-v\d+/\d{4}-\d\d-\d\d\.(jsonl|sums)"),
     _Kind("the status line's figures", "sessions-v*", r"sessions-v\d+/[0-9a-f]{32}\.json(\.\d+)?"),
     _Kind("proxy logs", "logs", r"logs/(proxy-\d{8}-\d{6}-\d+|service)\.log", serves_proxy=True),
     _Kind("certificate bundles", "bundles", r"bundles/[0-9a-f]{16}\.pem", serves_proxy=True),
+    _Kind(
+        "what a disabled service has left",
+        "service",
+        r"service/(pid|heirs|settings\.json|[A-Z_]+\.pem)",
+        serves_proxy=True,
+    ),
     _Kind("notes of ports in use", "ports", r"ports/\d{1,5}", serves_proxy=True),
     _Kind(
         "the certificate authority",
@@ -112,6 +118,8 @@ def _is_ours(path: Path) -> bool:
     """Where a name alone could also be the user's."""
     if path.parent.name == "ports":
         return not path.stat().st_size or path.read_bytes().startswith(f"[{path.name}, ".encode())
+    if path.parent == setup.folder():
+        return path.with_name("heirs").exists()
     if not path.name.startswith("mitmproxy-"):
         return True
     try:

@@ -43,3 +43,11 @@ def test_the_note_of_a_killed_proxy_goes(headroom_home):
     running.announce(8787, "wrap").write_text('[8787, 1, 0.0, "wrap"]')
     purge()
     assert list(headroom_home.iterdir()) == []
+
+
+def test_what_a_service_left_when_it_was_killed_after_disable_goes(headroom_home):
+    enable()
+    (setup.folder() / "settings.json").write_text('{"store": "redis://:sesame@localhost"}')
+    setup.retire([1])
+    purge()
+    assert list(headroom_home.iterdir()) == []
