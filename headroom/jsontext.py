@@ -17,6 +17,7 @@ import msgspec
 Json = dict[str, Any]
 
 _TAG = secrets.token_hex(12)
+# "<tag>1.10": a number that was written as text, to keep its spelling
 _TAGGED = re.compile(f'"{_TAG}([^"]+)"')
 # [1, -0], but not "2026-03-04", "xargs -0 rm" or "@@ -0,0 +1 @@". It starts with a literal, which `re` finds quickly.
 _MINUS_ZERO = re.compile(r"-0(?=\s*+[,\]}])(?:(?<=[:,\[]-0)|(?<=[:,\[\s]\s-0))")

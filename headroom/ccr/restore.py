@@ -61,7 +61,10 @@ def restore(
             if part.kind != "call":
                 copy.take(part)
         hidden += Turn(items_of(parts), turn.results).answered(wire)
-    last_parts, owed = copy.last_turn(final_parts, final.results) if final else (copy.rest, {})
+    last_parts = copy.rest
+    owed: dict[int, Json] = {}
+    if final:
+        last_parts, owed = copy.last_turn(final_parts, final.results)
     items = [*hidden, *items_of(last_parts)]
     if len(items) > len(hidden):
         wire.carry_over(step.items, items)

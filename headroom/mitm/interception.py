@@ -13,7 +13,8 @@ class Interception:
     name = "headroom-interception"
 
     def __init__(self, base_url: BaseUrl) -> None:
-        self._base_url, self._hosts = base_url, Hosts(())
+        self._base_url = base_url
+        self._hosts = Hosts(())
 
     def use(self, config: HeadroomConfig) -> None:
         self._hosts = Hosts(config.hosts)
@@ -32,7 +33,8 @@ class Interception:
 
     def is_llm(self, flow: http.HTTPFlow) -> bool:
         """A server on this machine counts, since Ollama, vLLM and LiteLLM run there."""
-        client, request = flow.client_conn, flow.request
+        client = flow.client_conn
+        request = flow.request
         if client.id in self._base_url.clients or isinstance(client.proxy_mode, mode_specs.ReverseMode):
             return True
         return request.host in self._hosts or (client.sni or "") in self._hosts or is_loopback(request.host)

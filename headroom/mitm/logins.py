@@ -99,10 +99,12 @@ class Logins:
         self._is_api: LRUCache[str, bool] = LRUCache(10_000)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if (known := self._is_api.get(digest(_token(flow.request)))) is not None:
+            flow.metadata[_IS_API_TOKEN] = known
+
+    def request(self, flow: http.HTTPFlow) -> None:
         if _is_federation(flow.request):
             flow.request.headers["accept-encoding"] = "identity"
-        elif (known := self._is_api.get(digest(_token(flow.request)))) is not None:
-            flow.metadata[_IS_API_TOKEN] = known
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         response = flow.response
@@ -132,4 +134,4 @@ class Logins:
 
 def _is_federation(request: http.Request) -> bool:
     """Whether a workload is exchanging its identity for a token."""
-    return request.path.endswith("/oauth/token") and "oidc-federation-" in request.headers.get("anthropic-beta", "")
+    return request.path.endswith("/v1/oauth/token") and b"jwt-bearer" in (request.raw_content or b"")

@@ -286,7 +286,10 @@ class Relay:
     def _conclude(self, first: http.Response, failure: http.Response | None) -> None:
         joined = self.rounds.splice
         if self._live:
-            self._emit(joined.fail(failure.status_code, failure.content or b"") if failure else self._closing())
+            if failure:
+                self._emit(joined.fail(failure.status_code, failure.content or b""))
+            else:
+                self._emit(self._closing())
             first.data.content = b"".join(self._sent)  # for mitmweb and saved flows
         elif failure:
             self._replace_response(failure)

@@ -218,7 +218,9 @@ class Anthropic(Wire):
         result: Json = {"type": "tool_result", "tool_use_id": call.id, "content": text}
         if media:
             result["content"] = [{"type": "text", "text": text}, *media]
-        return {**result, "is_error": True} if is_error else result
+        if is_error:
+            result["is_error"] = True
+        return result
 
     def fold(self, result: Result, stub: str) -> None:
         for block in objects(result.raw.get("content")):
@@ -475,7 +477,10 @@ class _Splice(Splice):
 
 
 def _numbered(events: Iterable[tuple[int, sse.Event]]) -> list[bytes]:
-    return [
-        event.raw if event.json["index"] == index else sse.named({**event.json, "index": index})
-        for index, event in events
-    ]
+    out = []
+    for index, event in events:
+        if event.json["index"] == index:
+            out.append(event.raw)
+        else:
+            out.append(sse.named({**event.json, "index": index}))
+    return out

@@ -178,7 +178,9 @@ class Gemini(Wire):
         result: Json = {"name": call.name, "response": {"error" if is_error else "output": text}}
         if media:
             result["parts"] = list(media)
-        return {"functionResponse": {"id": call.id, **result} if call.id else result}
+        if call.id:
+            result = {"id": call.id, **result}
+        return {"functionResponse": result}
 
     def fold(self, result: Result, stub: str) -> None:
         result.raw.pop("parts", None)
@@ -210,7 +212,8 @@ class Gemini(Wire):
             call = part.get("functionCall")
             if call and theirs and theirs[0].get("name") == call.get("name"):
                 given = theirs.pop(0).get("id")
-                parts[index] = {**part, "functionCall": {"id": given, **call}} if given else part
+                if given:
+                    parts[index] = {**part, "functionCall": {"id": given, **call}}
         new[-1] = {**new[-1], "parts": parts}
 
     def unpin(self, request: Json) -> None:

@@ -143,10 +143,14 @@ class OpenAIChat(Wire):
 
     def traits(self, request: Json) -> Traits:
         tools = objects(request.get("tools"))
-        full = f"it has {_MOST_TOOLS} tools, and OpenAI takes no more" if len(tools) == _MOST_TOOLS else ""
+        no_splice = ""
+        if request.get("n") not in (None, 1):
+            no_splice = "it asks for several choices"
+        elif len(tools) == _MOST_TOOLS:
+            no_splice = f"it has {_MOST_TOOLS} tools, and OpenAI takes no more"
         return Traits(
             has_tools=any(tool.get("type") in (None, "function", "custom") for tool in tools),
-            no_splice="it asks for several choices" if request.get("n") not in (None, 1) else full,
+            no_splice=no_splice,
             no_retrieval="the tool choice is forced" if request.get("tool_choice") not in (None, "auto") else "",
             clears=bool(request.get("transforms") or request.get("truncate_prompt_tokens")),
         )
@@ -286,7 +290,9 @@ class _Splice(Splice):
             self.round.finished |= event.data == b"[DONE]"
             self._closing.append(self._encode(chunk, event))
             return []
-        return self._delta(event, choice) if choice else [self._encode(chunk, event)]
+        if choice:
+            return self._delta(event, choice)
+        return [self._encode(chunk, event)]
 
     def _note(self, chunk: Json, choice: Json) -> None:
         self.round.id = self.round.id or chunk.get("id") or ""
@@ -351,8 +357,9 @@ class _Splice(Splice):
 
     def end_round(self) -> Iterable[bytes]:
         self.round.parts += _parts(self._message)
-        for slot, call in enumerate(self._calls if self.round.finished else []):
-            self._gate.release(slot, self.round.add(_call(call), self._screen))
+        if self.round.finished:
+            for slot, call in enumerate(self._calls):
+                self._gate.release(slot, shown=self.round.add(_call(call), self._screen))
         for index, fragment in self._gate.abandon():
             choice = {"index": 0, "delta": {"tool_calls": [{**fragment, "index": index}]}, "finish_reason": None}
             yield sse.data({**self._head, "choices": [choice]})

@@ -40,7 +40,9 @@ def _kind(item: Json) -> str:
     kind = item.get("type")
     if kind == "context_compaction":  # Codex's name both for the request to compact and for the summary that results
         return "compaction" if item.get("encrypted_content") else "compaction_trigger"
-    return str(kind or ("message" if "role" in item else "item_reference"))
+    if kind:
+        return str(kind)
+    return "message" if "role" in item else "item_reference"
 
 
 def _part(item: Json) -> Part:
@@ -292,7 +294,10 @@ class _Splice(Splice):
 
     def _encode(self, event: sse.Event, **changes: object) -> bytes:
         if isinstance(number := event.json.get("sequence_number"), int):
-            changes["sequence_number"] = self._sequence = number if self._sequence is None else self._sequence + 1
+            if self._sequence is not None:
+                number = self._sequence + 1
+            self._sequence = number
+            changes["sequence_number"] = number
         if all(event.json[key] == value for key, value in changes.items()):
             return event.raw
         return sse.named(event.json | changes)

@@ -20,7 +20,11 @@ def plain(value: Any) -> Any:
 
 def _private(value: Any) -> dict[Any, Any]:
     """The fields that an SDK adds for its user and never sends, in the form that `model_dump` takes."""
-    members = enumerate(value) if isinstance(value, list) else value if hasattr(value, "model_dump") else ()
+    members: Iterable[tuple[Any, Any]] = ()
+    if isinstance(value, list):
+        members = enumerate(value)
+    elif hasattr(value, "model_dump"):
+        members = value
     nested = {name: fields for name, member in members if (fields := _private(member))}
     return nested | dict.fromkeys(getattr(value, "__api_exclude__", None) or (), True)
 

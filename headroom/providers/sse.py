@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from headroom import jsontext
 from headroom.jsontext import Json
 
+# The blank line after an event, however the server ends its lines: "data: {}\r\n\r\n"
 _END = re.compile(rb"\n\r?\n|\r\r")
 _LONGEST_END = 3
 

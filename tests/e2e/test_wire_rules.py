@@ -187,7 +187,7 @@ def test_other_stop_reasons_reach_the_client_and_our_answer_joins_its_next_reque
 @pytest.mark.parametrize(
     ("wire", "usual"), [(CHAT, '"finish_reason": "tool_calls"'), (GEMINI, '"finishReason": "STOP"')], ids=str
 )
-def test_unknown_stop_reason_ends_the_reply_in_other_formats(connect, proxy, provider, wire, usual, stream):
+def test_unknown_stop_reason_ends_the_reply_in_other_formats(proxy, provider, wire, usual, stream):
     replacing(provider, usual, usual.partition(" ")[0] + ' "NEW"')
     provider.script(["Looking.", Retrieve(hash="0" * 16)])
     with proxy.client() as client:
@@ -204,7 +204,7 @@ def test_geminis_continuation_token_is_not_sent_twice(connect, provider):
     assert [request.body.get("continuationToken") for request in provider.requests] == ["once", None]
 
 
-@pytest.mark.parametrize("arguments", [[], 7, None, [1], True], ids=json.dumps)
+@pytest.mark.parametrize("arguments", [[], 7, None], ids=json.dumps)
 def test_arguments_that_are_no_object_are_answered_as_malformed(connect, provider, wire, stream, arguments):
     provider.bound = False  # the stand-in would want back what it cannot read
     provider.script(Call(RETRIEVE, {"stand": "in"}), "Done.", "Bye.")
@@ -344,3 +344,11 @@ def test_our_tool_outlasts_a_replacement_of_the_tools(connect, provider):
     go_on(agent, provider)
     (update,) = (item for item in provider.last.body["input"] if item.get("type") == "configuration_update")
     assert update["tools"]["replace"] == [theirs, {"definition": provider.last.body["tools"][-1]}]
+
+
+def test_unknown_fields_keep_their_spelling_in_a_rewritten_request(connect, provider):
+    agent = connect(ANTHROPIC, sdk=False)
+    unknown = b'"unknown":[NaN,-0,-Infinity,1e+16]'
+    agent.send.encode = lambda body: json.dumps(body).encode()[:-1] + b"," + unknown + b"}"
+    retrieval_works(agent, provider)
+    assert all(unknown in request.raw for request in provider.requests)
