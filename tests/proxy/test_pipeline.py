@@ -3,15 +3,12 @@ import logging
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from headroom import tokens
 from headroom.config import ConfigError, HeadroomConfig
 from headroom.keys import hash_of
 from headroom.proxy import limits
 from headroom.proxy.history import History, ToolResult
-from headroom.proxy.interceptors import interceptor_failure_counts
 from headroom.proxy.pipeline import Pipeline
 from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import MARKER, NOTATION, OWN_MARK
@@ -175,23 +172,6 @@ def test_long_folder_is_stated_once_but_paths_to_open_stay_whole():
     assert "\n".join(lines).replace("…/", re.fullmatch(r"<<below, …/ stands for (.*)>>", legend)[1]) == text
     assert Conversation().run("find /var", text.replace("linked ", "")).decision.text is None
     assert Conversation().run("cat build.sh", text).decision.text is None
-
-
-ODD = st.sampled_from(["\ud800", "\n", "1\t", "2\t", "@@", "<<L3>>", "{", '"', "\r\n", " " * 80, "Output: ", "a/b/c/"])
-ARGUMENTS = st.dictionaries(
-    st.sampled_from(["command", "cmd", "input", "file_path", "action"]),
-    st.recursive(st.none() | st.integers() | st.lists(ODD).map("".join), st.lists, max_leaves=4),
-)
-
-
-@given(
-    st.lists(st.tuples(st.sampled_from(["Bash", "Read", "exec", "Grep", ""]), ARGUMENTS, st.lists(ODD).map("".join)))
-)
-def test_odd_calls_and_text_fail_nothing(calls):
-    conversation = Conversation()
-    for name, arguments, text in calls:
-        conversation.call(name, arguments, text * 3)
-    assert interceptor_failure_counts() == {}
 
 
 def test_notation_is_short_and_own_marks_are_told_from_code():

@@ -46,7 +46,8 @@ def of_source(source: Source, reader: ToolCall, namesakes: Namesakes, visible: S
     if source.marker:
         path = clients.describe(source.call).path
         kind = f"read of {file_name(path)}" if path else "result"
-        return Name(f"{kind} marked ccr:{source.marker[:_MARKER_DIGITS]}", (source.key,))
+        keys = tuple(each.key for each in visible if each.marker == source.marker)  # equal originals share one
+        return Name(f"{kind} marked ccr:{source.marker[:_MARKER_DIGITS]}", keys)
     if source.is_call:
         return None
     # The first run of a command often goes whole, and so is the only one without a marker.
