@@ -98,13 +98,12 @@ class RedisTable:
             following = self._witnesses[1]
             batch.unlink(*self._witnesses)  # the next one too stands if a write landed unconfirmed
             batch.set(following, b"", ex=LIFETIME_S)
-            answers: list[Any]
             *answers, stood, _ = batch.execute()
             if self._has_witness and not stood:
                 self._losses += 1
             self._has_witness = True
             self._witnesses = (following, self._new_witness())
-            return answers
+            return list(answers)
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:
