@@ -25,7 +25,7 @@ def command(name: str, user: str) -> None:
     """
     archive = Archive(HeadroomConfig.load(), user)
     hash_ = _whole_hash(archive, name)
-    views = archive.views(hash_, [each for record in journal.read() for each in record.shortened if each.hash == hash_])
+    views = archive.views(hash_, journal.shortened(hash_))
     if not views:
         raise _nothing_under(hash_)
     for number, view in enumerate(views, start=1):

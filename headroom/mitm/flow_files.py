@@ -7,11 +7,14 @@ from pathlib import Path
 from mitmproxy import exceptions, http, io
 
 from headroom import jsontext, providers
+from headroom.ccr.engine import Caller
+from headroom.ccr.tool_injection import TOOL_NAME
+from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
-from headroom.mitm import bodies
+from headroom.mitm import bodies, callers, marks
 from headroom.mitm.journal import client_of, model_of
 from headroom.providers import sse
-from headroom.providers.base import Part, Wire
+from headroom.providers.base import Part, Wire, read_steps
 from headroom.providers.fields import UNREADABLE, objects
 from headroom.providers.splice import Round
 
@@ -20,11 +23,13 @@ from headroom.providers.splice import Round
 class Exchange:
     time: float
     client: str
-    host: str
+    user_agent: str
+    caller: Caller
     model: str
     wire: Wire
     request: Json
     reply: Round
+    rewritten: bool  # by Headroom
 
 
 class _HidesNothing:
@@ -59,23 +64,35 @@ def reply_of(wire: Wire, response: http.Response) -> Round:
     return splice.round
 
 
-def read(path: Path) -> Iterator[Exchange | None]:
-    """None stands for a flow that cannot be read, or for the rest of a file that breaks off."""
+def read(path: Path) -> Iterator[tuple[Exchange | None, int]]:
+    """Each exchange, and the bytes read so far. None stands for a damaged flow, or for the rest of a cut file."""
     with path.open("rb") as file:
         try:
             for flow in io.FlowReader(file).stream():
                 if isinstance(flow, http.HTTPFlow) and (wire := wire_of(flow)):
-                    yield _exchange(flow, wire)
+                    yield _exchange(flow, wire), file.tell()
         except (exceptions.FlowReadException, MemoryError, OverflowError, *UNREADABLE):  # a damaged length is huge
-            yield None
+            yield None, file.tell()
 
 
 def _exchange(flow: http.HTTPFlow, wire: Wire) -> Exchange | None:
     request = flow.request
     assert flow.response
     try:
-        body, reply = bodies.read_json(request)[0], reply_of(wire, flow.response)
+        body, _ = bodies.read_json(request)
+        reply = reply_of(wire, flow.response)
+        read_steps(wire, wire.items(body))
+        declared = TOOL_NAME in jsontext.strings(body.get("tools")) or TOOL_NAME in wire.tool_names(body)
     except UNREADABLE:
         return None
-    names = client_of(request), request.pretty_host, model_of(request, body)
-    return Exchange(request.timestamp_start, *names, wire, body, reply)
+    return Exchange(
+        time=request.timestamp_start,
+        client=client_of(request),
+        user_agent=request.headers.get("user-agent", ""),
+        caller=callers.caller_of(flow, HeadroomConfig(), opted_out=False),
+        model=model_of(request, body),
+        wire=wire,
+        request=body,
+        reply=reply,
+        rewritten=declared or marks.is_rewritten(flow),
+    )

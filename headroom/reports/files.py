@@ -1,22 +1,34 @@
 """Finds saved conversations, and reads each by what it holds, whatever its name."""
 
-import json
+import io
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from headroom.ccr import measure
-from headroom.ccr.tool_injection import TOOL_NAME
+from headroom import jsontext
+from headroom.keys import digest
+from headroom.providers import ANTHROPIC
+from headroom.providers.base import read_steps
 from headroom.providers.fields import UNREADABLE
 from headroom.reports import transcripts
-from headroom.reports.past import PastRequest, Thread
+from headroom.reports.past import Origin, PastRequest
 from headroom.reports.transcripts import Transcript
 
-DAMAGED_LINES, DAMAGED_FLOWS = "damaged line", "damaged flow"
-UNREADABLE_FILES, REWRITTEN_FLOWS = "unreadable file", "already rewritten flow"
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
+DAMAGED_LINES = "damaged line"
+DAMAGED_FLOWS = "damaged flow"
+UNREADABLE_FILES = "unreadable file"
+REWRITTEN_FLOWS = "already rewritten flow"
+
+_TRANSCRIPTS = ("*.jsonl", "*.jsonl.zst", "session-*.json")
+# 2418:4:type;4:http;   the lengths with which a mitmproxy flow file begins
 _FLOW_FILE = re.compile(rb"\d{1,12}:\d{1,12}:")
 _BAD_ROW = (*UNREADABLE, OverflowError, RecursionError)
 
@@ -25,89 +37,105 @@ def usual_folders() -> list[Path]:
     def folder(variable: str, default: str) -> Path:
         return Path(os.environ.get(variable) or default).expanduser()
 
+    claude = folder("CLAUDE_CONFIG_DIR", "~/.claude")
     codex = folder("CODEX_HOME", "~/.codex")
-    claude, gemini = folder("CLAUDE_CONFIG_DIR", "~/.claude"), folder("GEMINI_CLI_HOME", "~")
+    gemini = folder("GEMINI_CLI_HOME", "~")
     return [claude / "projects", codex / "sessions", codex / "archived_sessions", gemini / ".gemini/tmp"]
 
 
 def find(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the likely ones in the folders named, oldest first."""
+    """The files named, and the likely ones in the folders named: oldest first, and sub-agents after their parents."""
     found: set[Path] = set()
     for path in paths:
         inside = (folder / name for folder, _, names in path.walk() for name in names)
         found.update(each.resolve() for each in (filter(_is_likely, inside) if path.is_dir() else [path]))
-    return sorted((path for path in found if path.is_file()), key=lambda path: (path.stat().st_mtime, path))
+    return sorted(filter(Path.is_file, found), key=lambda path: ("subagents" in path.parts, path.stat().st_mtime, path))
 
 
 def _is_likely(path: Path) -> bool:
     try:
-        return path.suffix == ".jsonl" or path.match("session-*.json") or (path.is_file() and _holds_flows(path))
+        return any(map(path.match, _TRANSCRIPTS)) or (path.is_file() and holds_flows(path))
     except OSError:
         return False
 
 
-def _holds_flows(path: Path) -> bool:
+def holds_flows(path: Path) -> bool:
+    """Raises OSError."""
     with path.open("rb") as file:
         return path.suffix == ".har" or bool(_FLOW_FILE.match(file.read(32)))
 
 
-def read(path: Path, skipped: Counter[str]) -> Iterator[PastRequest]:
-    """Nothing for a file of another kind. Counts in `skipped` what it has to pass over."""
-    try:
-        yield from _from_flows(path, skipped) if _holds_flows(path) else _from_transcript(path, skipped)
-    except OSError:
-        skipped[UNREADABLE_FILES] += 1
-
-
-def _from_transcript(path: Path, skipped: Counter[str]) -> Iterator[PastRequest]:
+def read_transcript(path: Path, skipped: Counter[str]) -> list[PastRequest]:
+    """Nothing for a file of another kind. Counts in `skipped` what it has to pass over. Raises OSError."""
     transcript: Transcript | None = None
     damaged = 0
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        is_one_object = file.readline().strip() == "{"
-        file.seek(0)
-        for line in filter(str.strip, [file.read()] if is_one_object else file):
-            try:
-                row = json.loads(line)
-                if transcript is None:
-                    kinds = (kind(path.stat().st_mtime) for kind in transcripts.KINDS if kind.recognises(row))
-                    transcript = next(kinds, None)
-                if transcript:
-                    transcript.feed(row)
-            except _BAD_ROW:
-                damaged += 1
-            yield from transcript.take() if transcript else ()
+    for line in _rows(path):
+        try:
+            row = jsontext.loads(line)
+            if transcript is None:
+                kinds = (kind(path.stat().st_mtime) for kind in transcripts.KINDS if kind.recognises(row))
+                transcript = next(kinds, None)
+            if transcript:
+                transcript.feed(row)
+        except _BAD_ROW:
+            damaged += 1
     if transcript:
         skipped[DAMAGED_LINES] += damaged
-        yield from transcript.take(at_end=True)
-    elif damaged and path.match("session-*.json"):
+        return transcript.requests()
+    if damaged and (path.match("session-*.json") or path.suffix == ".zst"):
         skipped[UNREADABLE_FILES] += 1
+    return []
 
 
-def _from_flows(path: Path, skipped: Counter[str]) -> Iterator[PastRequest]:
+def _rows(path: Path) -> Iterator[str]:
+    opened = zstd.ZstdFile(path) if path.suffix == ".zst" else path.open("rb")
+    with io.TextIOWrapper(opened, encoding="utf-8-sig", errors="replace") as file:
+        try:
+            first = file.readline()
+            if first.strip() == "{":  # the whole file is one object
+                first += file.read()
+            yield from filter(str.strip, [first])
+            yield from filter(str.strip, file)
+        except (zstd.ZstdError, EOFError):
+            yield ""  # the rest counts as one damaged line
+
+
+def read_flows(path: Path, skipped: Counter[str]) -> Iterator[tuple[PastRequest, int]]:
+    """Each request, and how many bytes have been read. Raises OSError."""
     from headroom.mitm import flow_files
 
-    for exchange in flow_files.read(path):
-        try:
-            if exchange is None:
-                raise ValueError
-            wire, body, thread = exchange.wire, exchange.request, Thread(exchange.wire)
-            if TOOL_NAME in wire.tool_names(body):
-                skipped[REWRITTEN_FLOWS] += 1
-                continue
-            thread.add(wire.items(body))
-            traits, newest = wire.traits(body), measure.size_of(measure.newest_items(wire, wire.items(body)))
-        except _BAD_ROW:
+    for exchange, position in flow_files.read(path):
+        if exchange is None:
             skipped[DAMAGED_FLOWS] += 1
-            continue
-        yield PastRequest(
-            wire=wire,
-            history=thread.entries,
-            id=f"{exchange.reply.id} {exchange.time}",
-            time=exchange.time,
-            client=exchange.client,
-            host=exchange.host,
-            model=exchange.model,
-            usage=measure.billed(exchange.reply.usage),
-            newest=newest,
-            traits=traits,
-        )
+        elif exchange.rewritten:
+            skipped[REWRITTEN_FLOWS] += 1
+        else:
+            wire = exchange.wire
+            caller = exchange.caller
+            origin = Origin(
+                wire=wire,
+                client=exchange.client,
+                host=caller.host,
+                user_agent=exchange.user_agent,
+                session=caller.session,
+                kind=caller.kind,
+                login=caller.login,
+                betas=caller.betas,
+            )
+            cache_seconds = wire.cache_seconds(exchange.request, exchange.model) if wire is ANTHROPIC else 0
+            history = list(wire.items(exchange.request))
+            wire.items(exchange.request).clear()
+            opening = [text for step in read_steps(wire, history[:1]) for text in step.prompts]
+            request = PastRequest(
+                origin=origin,
+                thread=digest(wire.name, caller.session, caller.kind, *opening),
+                history=history,
+                reply=wire.turn(exchange.reply.parts, exchange.request),
+                parameters=exchange.request,
+                id=f"{exchange.reply.id} {exchange.time}",
+                model=exchange.model,
+                time=exchange.time,
+                usage=exchange.reply.usage,
+                cache_seconds=cache_seconds,
+            )
+            yield request, position

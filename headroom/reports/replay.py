@@ -1,132 +1,128 @@
-"""Runs past conversations through the pipeline, once for each profile, and keeps the books as the proxy would."""
+"""What Headroom would have saved on conversations that did not go through it.
 
-import contextlib
-import heapq
-import os
-import secrets
-import tempfile
-from collections import Counter
+`files` reads each saved conversation as the requests that it made, and `Baseline` says what those were billed. A
+`Trial` dresses each as its client would, and takes it through the proxy's own `Conversation` and refresh policy at the
+recorded time. `Quotes` adds the retrievals that the model would have needed, and `Provider` works out the usage. What
+comes out is a journal, which is reported like a real one.
+"""
+
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
-from headroom import jsontext, tokens
-from headroom.cache.journal import Billed, Record, Shortened
-from headroom.ccr import measure
-from headroom.ccr.comparison import Comparison
-from headroom.ccr.tool_injection import definition
+from headroom.cache import journal
 from headroom.config import HeadroomConfig, Profile
-from headroom.proxy.history import Decision, History, Shown
 from headroom.proxy.interceptors.base import interceptor_failure_counts
-from headroom.proxy.pipeline import Pipeline
-from headroom.reports import files, page, words
-from headroom.reports.past import Key, Meter, PastRequest, Reading
-from headroom.reports.savings import Savings
-from headroom.text.clients import ToolCall
+from headroom.reports import files, words
+from headroom.reports.baseline import HOUR_S, Baseline, Billed, Terms
+from headroom.reports.past import PastRequest
+from headroom.reports.trial import Trial
 
+THROUGH_HEADROOM = "conversation that went through Headroom"
 
-@contextlib.contextmanager
-def throwaway_home() -> Iterator[None]:
-    """Keeps whatever the pipeline stores or learns out of the user's home."""
-    before = os.environ.get("HEADROOM_HOME")
-    with tempfile.TemporaryDirectory(prefix="headroom-replay-") as folder:
-        os.environ["HEADROOM_HOME"] = folder
-        try:
-            yield
-        finally:
-            del os.environ["HEADROOM_HOME"]
-            os.environ.update({} if before is None else {"HEADROOM_HOME": before})
-
-
-class Trial:
-    """One profile's replay."""
-
-    def __init__(self, config: HeadroomConfig) -> None:
-        self.savings = Savings(replayed=True)
-        self.decided: dict[Key, Shown] = {}  # in the file being read
-        self._pipeline = Pipeline(config)
-        self._largest: dict[str, Comparison] = {}
-
-    def comparison(self, result: Shortened) -> Comparison | None:
-        """Only the largest results are kept."""
-        return self._largest.get(result.key)
-
-    def decide(self, request: PastRequest, size: int) -> None:
-        traits = request.traits
-        history = History(can_retrieve=not traits.no_hiding, can_refer=not traits.clears, size=size)
-        for place, entry in enumerate(request.history):
-            if isinstance(entry, str):
-                history.request = entry
-            elif isinstance(entry, ToolCall):
-                history.entries.append(entry)
-            else:
-                if (key := request.key(place, entry)) not in self.decided:
-                    whole = entry.for_program or entry.result.call.name in traits.program_tools
-                    decision = Decision() if whole else self._pipeline.shorten(entry.result, history)
-                    self.decided[key] = Shown(secrets.token_hex(8), entry.result, decision)
-                history.entries.append(self.decided[key])
-
-    def book(self, record: Record, old: Sequence[Key], new: Sequence[Key]) -> None:
-        earlier, fresh = ([self.decided[key] for key in keys] for keys in (old, new))
-        self.savings.add(replace(record, cuts=measure.cuts(earlier, fresh), shortened=measure.shortened(fresh)))
-        for each in fresh:
-            if each.decision.text is not None:
-                self._largest[each.key] = Comparison.of(each.result.call.name, each.decision, each.result.text)
-        self._largest = dict(heapq.nlargest(page.LISTED, self._largest.items(), key=lambda item: page.removed(item[1])))
+_SLACK_S = 2  # between a client's clock readings and the proxy's
 
 
 class Replay:
-    """Use it inside `throwaway_home`."""
-
-    def __init__(self, config: HeadroomConfig, since: float = 0.0) -> None:
-        self.trials = {name: Trial(replace(config, profile=name, store="")) for name in get_args(Profile)}
+    def __init__(self, config: HeadroomConfig, profiles: Sequence[Profile], terms: Terms, since: float = 0.0) -> None:
+        """Raises StoreError if the journal cannot be read."""
+        self.trials = {name: Trial(replace(config, profile=name), since) for name in profiles}
         self.skipped: Counter[str] = Counter()
-        self.files = 0  # that held a conversation
-        self.guessed = 0  # requests whose usage had to be estimated
+        self.files = 0  # that held a request to count
+        self.estimated = 0  # requests whose usage had to be estimated
+        self.clients: Counter[str] = Counter()  # requests
+        self.logins: set[str] = set()
+        self._baseline = Baseline(terms)
         self._since = since
-        self._booked: set[tuple[str, Billed, int]] = set()
+        self._relayed = _relayed_prompts()
+        self._seen: set[tuple[str, int, int]] = set()
+        self._subscribed: set[str] = set()  # sessions
 
-    def run(self, path: Path) -> Iterator[None]:
-        """Yields after each request."""
-        meter = Meter()
-        for number, request in enumerate(files.read(path, self.skipped)):
-            self.files += not number
-            self._replay(request, meter.read(request))
-            yield
+    def run(self, path: Path) -> Iterator[float]:
+        """Yields the share of the file that is done, after each request that it holds."""
+        before = self.clients.total()
+        is_first = True
+        try:
+            for request, share in self._requests(path):
+                identity = request.id, request.usage.prompt, len(request.history)
+                billed = self._baseline.bill(request)
+                if identity not in self._seen:
+                    self._seen.add(identity)
+                    if is_first:  # it may go on from where a shorter copy of this conversation ended
+                        self.end(but=request)
+                    is_first = False
+                    self._send(billed)
+                yield share
+        except OSError:
+            self.skipped[files.UNREADABLE_FILES] += 1
+        self._baseline.end_file()
+        self.files += self.clients.total() > before
+
+    def end(self, but: PastRequest | None = None) -> None:
+        """Call it after the last file."""
         for trial in self.trials.values():
-            trial.decided.clear()
+            trial.end(time.time(), but)
 
     def remarks(self) -> Iterator[str]:
         for what, count in (+self.skipped).items():
-            yield f"Skipped {words.counted(count, what)}."
-        if self.skipped[files.REWRITTEN_FLOWS]:
-            yield "For flows that went through Headroom, `headroom savings` has the real figures."
-        if self.guessed:
+            noun, that, clause = what.partition(" that ")
+            yield f"Skipped {words.counted(count, noun)}{that}{clause}."
+        if self.skipped[THROUGH_HEADROOM] or self.skipped[files.REWRITTEN_FLOWS]:
+            yield "For what went through Headroom, `headroom savings` has the real figures."
+        if self.estimated:
             yield (
-                f"The files give no believable usage for {words.counted(self.guessed, 'request')}. "
-                "There the bill is estimated from the tool results alone, with all earlier ones cached."
+                f"The files give no believable usage for {words.counted(self.estimated, 'request')}. "
+                "There the bill is estimated from the history alone, with all earlier turns cached."
             )
         for name, count in interceptor_failure_counts().items():
             yield f"The interceptor {name} failed {words.counted(count, 'time')}."
 
-    def _replay(self, request: PastRequest, reading: Reading) -> None:
-        for trial in self.trials.values() if reading.new else ():
-            trial.decide(request, reading.usage.prompt)
-        identity = (request.id, request.usage, len(request.history))
-        if request.time < self._since or (request.id and identity in self._booked):
+    def _requests(self, path: Path) -> Iterator[tuple[PastRequest, float]]:
+        if files.holds_flows(path):
+            size = path.stat().st_size
+            yield from ((request, position / size) for request, position in files.read_flows(path, self.skipped))
             return
-        self._booked.add(identity)
-        self.guessed += reading.usage is not request.usage
-        has_tool = request.traits.has_tools and not request.traits.no_splice
-        record = Record(
-            time=request.time,
-            client=request.client,
-            host=request.host,
-            model=request.model,
-            rounds=[reading.usage],
-            definition=tokens.estimate_recurring(jsontext.dumps(definition(request.wire))) if has_tool else 0,
-            newest=reading.newest,
-        )
+        requests = files.read_transcript(path, self.skipped)
+        if any(map(self._was_relayed, requests)):
+            self.skipped[THROUGH_HEADROOM] += 1
+            return
+        for done, request in enumerate(requests, start=1):
+            yield request, done / len(requests)
+
+    def _was_relayed(self, request: PastRequest) -> bool:
+        """A transcript holds the originals either way. But the journal then has a request of that size at that time."""
+        times = self._relayed.get(request.usage.prompt, ())
+        return any(request.time - _SLACK_S <= moment <= request.answered + _SLACK_S for moment in times)
+
+    def _send(self, billed: Billed) -> None:
+        request = billed.request
+        if request.parameters is None and request.cache_seconds:
+            self._guess_login(request)
         for trial in self.trials.values():
-            trial.book(record, reading.old, reading.new)
+            trial.send(billed)
+        if request.time >= self._since:
+            self.clients[request.origin.client] += 1
+            self.estimated += billed.estimated
+            self.logins.update(filter(None, [request.origin.login]))
+
+    def _guess_login(self, request: PastRequest) -> None:
+        """Claude Code asks for an hour's cache under a login. Its sub-agents ask for five minutes either way."""
+        origin = request.origin
+        if origin.kind == "main" and request.cache_seconds == HOUR_S:
+            self._subscribed.add(origin.session)
+        elif origin.kind == "main":
+            self._subscribed.discard(origin.session)
+        if origin.session in self._subscribed:
+            request.origin = replace(origin, login="Claude")
+
+
+def _relayed_prompts() -> dict[int, list[float]]:
+    """When Headroom rewrote a request, by the size of its prompt."""
+    times: dict[int, list[float]] = defaultdict(list)
+    for record in journal.stream():
+        if not record.left_alone and not record.refresh:
+            for usage in record.rounds:
+                times[usage.prompt].append(record.time)
+    return times

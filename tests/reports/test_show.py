@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 
 from headroom.cache.compression_store import get_compression_store
@@ -21,7 +22,7 @@ def test_each_read_of_a_file_has_its_own_view_and_tokens(start_proxy, connect, p
 
     archive = Archive(HeadroomConfig.load())
     for result, view in zip(results, sent, strict=True):
-        for listed in (result, result._replace(key=result.key[:16])):  # as version 0.1 wrote it
+        for listed in (result, msgspec.structs.replace(result, key=result.key[:16])):  # as version 0.1 wrote it
             comparison = archive.comparison(listed)
             assert (comparison.sent, comparison.original, comparison.after) == (view, text, result.after)
 

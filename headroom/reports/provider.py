@@ -1,0 +1,94 @@
+"""The usage that the provider would have reported for a request as Headroom forwards it.
+
+It starts from the usage without Headroom, and changes that by what differs between the two histories. So all that a
+file does not spell out, such as the prompt, reminders and cache misses with no known cause, stays as it was billed.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from headroom import jsontext, providers, tokens
+from headroom.ccr import contents
+from headroom.ccr.conversation import Conversation
+from headroom.ccr.our_tool import Tool
+from headroom.ccr.sizes import MEDIA_TOKENS
+from headroom.jsontext import Json
+from headroom.providers.base import Step, Wire, read_steps
+from headroom.reports.baseline import Billed, split
+from headroom.reports.past import size_of, texts_of
+from headroom.usage import Usage
+
+CALL_TOKENS = 100  # of output, for a retrieval and the thought that leads to it
+
+
+class Provider:
+    """Follows one thread of requests."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._theirs: list[Json] = []
+        self._ours: list[Json] = []
+        self._removed = 0.0  # from the one history, to make the other
+        self._reasoning: dict[str, float] = {}  # tokens, by signature
+
+    def first_round(self, billed: Billed, conversation: Conversation, kept_warm: bool) -> Usage:
+        request = billed.request
+        scale = billed.scale
+        ours = self._wire.items(conversation.request)
+        self._follow(request.history, ours, scale)
+        removed = self._removed
+        if conversation.tool in (Tool.DECLARED, Tool.OFFERED):
+            removed -= tokens.estimate_recurring(jsontext.dumps(conversation.definition)) * scale
+        newest = (contents.after_the_model(self._wire, items) for items in (request.history, ours))
+        removed_from_old = removed - self._difference(*newest, scale)
+
+        read = request.usage.cache_read
+        if kept_warm and billed.expired:
+            read = billed.old
+        elif conversation.forfeited and (billed.pause is None or billed.expired):
+            read = 0
+        if conversation.new_fold or conversation.edited:
+            read = min(read, billed.prefix)
+        elif read > billed.prefix:  # a partial miss loses the same share of either history
+            read -= round(removed_from_old * min(1, (read - billed.prefix) / max(1, billed.old - billed.prefix)))
+        return split(request, max(1, request.usage.prompt - round(removed)), read)
+
+    def next_round(self, billed: Billed, before: Usage, answers: Iterable[str]) -> Usage:
+        """After a hidden round, whose answers are the only new text."""
+        request = billed.request
+        added = before.output + round(sum(map(tokens.estimate_recurring, answers)) * billed.scale)
+        caches = request.cache_seconds or self._wire is not providers.ANTHROPIC  # which alone must be asked to
+        usage = split(request, before.prompt + added, before.prompt if caches else 0)
+        return msgspec.structs.replace(usage, extra=())
+
+    def replied(self, billed: Billed, reply: Step) -> None:
+        """What a reply counted beyond its text was reasoning."""
+        if signed := [part.id for part in reply.parts if part.kind == "reasoning"]:
+            said = size_of(reply.items)
+            self._reasoning[signed[0]] = max(0, billed.request.usage.output - said * billed.scale)
+
+    def _follow(self, theirs: list[Json], ours: list[Json], scale: float) -> None:
+        if theirs[: len(self._theirs)] == self._theirs and ours[: len(self._ours)] == self._ours:
+            self._removed += self._difference(theirs[len(self._theirs) :], ours[len(self._ours) :], scale)
+        else:
+            self._removed = self._difference(theirs, ours, scale)
+        self._theirs = theirs
+        self._ours = list(ours)
+
+    def _difference(self, theirs: Sequence[Json], ours: Sequence[Json], scale: float) -> float:
+        """Only the texts that differ are counted, which is a small part of most histories."""
+        if theirs == ours:
+            return 0.0
+        texts = Counter(texts_of(theirs))
+        texts.subtract(texts_of(ours))
+        removed = sum(count * tokens.estimate_recurring(text) for text, count in texts.items() if count)
+        return removed * scale + self._unwritten(theirs) - self._unwritten(ours)
+
+    def _unwritten(self, items: Sequence[Json]) -> float:
+        size = 0.0
+        for step in read_steps(self._wire, items):
+            size += sum(self._reasoning.get(part.id, 0) for part in step.parts if part.kind == "reasoning")
+            size += sum(MEDIA_TOKENS * len(result.media) for result in step.results)
+        return size
