@@ -92,7 +92,7 @@ class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
     # The provider's cache.
     lifetime: int = 0  # in seconds; 0 if unknown
     pause: int = 0  # seconds since the conversation's request before
-    cold: str = ""  # why it lacked the history: "start", "pause", "model", "tools", "system" or "history"
+    cold: str = ""  # why it lacked the history: "start", "pause", "model", "tools", "system", "history" or "other"
     edited: bool = False  # the history may differ, through us, from what the provider had cached
     kept_warm: bool = False  # it would have expired but for our refreshes
     shared: int = 0  # tokens that it would have held even so

@@ -26,6 +26,7 @@ NOTHING_TO_CUT = "its tool results were short, excluded, or had nothing that is 
 _REMEMBERED = 2_000  # requests
 _SHORTEST_LIFETIME_S = 300
 _CACHE_STEP = 1_024  # tokens; providers cache in steps, so a shortfall below this is no miss
+_SURELY_LESS = 0.75  # of a size that is an estimate
 _ID_CHARS = 12
 
 # The model's tokenizer is compared with o200k_base on new results, by how much they make the prompt grow.
@@ -294,11 +295,19 @@ def _why_cold(record: Record, conversation: Conversation, shrank: bool) -> str:
         return conversation.cold
     if record.kept_warm and record.fold:  # it would have expired without us
         return "pause"
+    if record.fold and _lost_its_prompt(record, conversation):
+        return "other"
     if record.edited or record.fold:
         return ""
     if not record.lifetime and record.pause > _SHORTEST_LIFETIME_S:
         return "pause"
     return "history" if shrank else ""
+
+
+def _lost_its_prompt(record: Record, conversation: Conversation) -> bool:
+    """A client that marks a shared prefix also marks its own prompt after it, and no fold touches that."""
+    prefix = record.held.prefix if record.held else 0
+    return conversation.shared > 0 and 0 < record.rounds[0].cache_read < _SURELY_LESS * prefix
 
 
 def _why_nothing(conversation: Conversation) -> str:

@@ -7,7 +7,19 @@ import pytest
 from headroom import tokens
 from headroom.cache import journal, sessions
 from tests.reports.traffic import Day, bill, records
-from tests.rig import ANTHROPIC, Agent, ClaudeCode, Provider, Retrieve, Think, eventually, in_process, job_log, shell
+from tests.rig import (
+    ANTHROPIC,
+    Agent,
+    ClaudeCode,
+    Provider,
+    Retrieve,
+    Think,
+    eventually,
+    in_process,
+    job_log,
+    shell,
+    source_file,
+)
 from tests.rig.formats.base import Entry
 
 
@@ -53,6 +65,20 @@ def test_a_fold_after_a_pause_with_its_reasoning(compare):
     paid = report["usd"]["paid_for"]
     assert paid["miss_pause"] > 0 == paid["miss_other"] == paid["miss_headroom"]
     assert paid["old_results"] > paid["reasoning"] > paid["calls"] > 0
+
+
+@pytest.mark.parametrize("lost", [False, True], ids=["warm", "lost anyway"])
+def test_a_fold_that_breaks_the_cache_pays_for_it_unless_that_was_lost_anyway(compare, lost):
+    def story(day):
+        day.work(36)
+        if lost:
+            day.provider.cache.clear()
+        day.work(14)
+
+    report = compare(story, {"login": True, "own_prompt": "Working directory: /home/dev/shop\n" + source_file(200)})
+    assert [fold["why"] for fold in report["folds"]] == ["carried"]
+    paid = report["usd"]["paid_for"]
+    assert (paid["miss_other"] > 0, paid["miss_headroom"] > 0) == (lost, not lost)
 
 
 def test_refreshes_that_a_return_follows_and_those_that_none_does(compare):
