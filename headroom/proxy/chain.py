@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from headroom.config import ConfigError, HeadroomConfig, nearest
-from headroom.proxy import mixed, numbering, references
+from headroom.proxy import numbering, references
 from headroom.proxy.registry import ToolResultInterceptor, guarded
 from headroom.text import tools
 from headroom.text.clients import Action, ToolCall
@@ -17,7 +17,6 @@ from headroom.transforms.base import Context, Stage
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
 
 _SHORTEST = 400  # characters; no compressor pays for its marker below this
-_BEFORE_REFERENCES = (Stage.CLEAN, Stage.SHAPE, Stage.TRIM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,6 @@ class Rewrite:
     built_in: bool = True
     disclosed: str = ""  # the progressive disclosure key that has now fired
     keeps_lines: bool = False
-    in_place: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -92,8 +90,7 @@ class Chain:
                 text = rewrite.text
         if job.action.role == "instructions" or len(text) < _SHORTEST or (done and done[-1].built_in):
             return done
-        context = self._context(job)
-        return done + (self._compress(text, context) or self._compress_around_files(text, context))
+        return done + self._compress(text, self._context(job), (Stage.CLEAN, Stage.SHAPE, Stage.TRIM))
 
     def finish(self, job: Job, view: str, done: Iterable[Rewrite]) -> list[Rewrite]:
         """The rewrites that follow references and line numbers. `done` is what `run` gave for this job."""
@@ -117,7 +114,8 @@ class Chain:
         )
 
     def _intercept(self, interceptor: ToolResultInterceptor, text: str, job: Job) -> Rewrite | None:
-        name, arguments = job.call.name, dict(job.call.input)
+        name = job.call.name
+        arguments = dict(job.call.input)
         if not interceptor.matches(name, arguments, text):
             return None
         key = _key(interceptor, name, arguments)
@@ -132,30 +130,23 @@ class Chain:
             return None
         return Rewrite(interceptor.name, view, True, built_in, key)
 
-    def _compress(self, text: str, context: Context, stages: Iterable[Stage] = _BEFORE_REFERENCES) -> list[Rewrite]:
+    def _compress(self, text: str, context: Context, stages: Iterable[Stage]) -> list[Rewrite]:
         done = []
         for stage in stages:
-            for each in self._router.route(stage, context):
-                view = guarded(each.name, cuts.apply, each, text, context)
-                if view and view.text != text:
-                    text = view.text
-                    if stage is Stage.CLEAN and (before := guarded(each.name, each.compress, context.earlier, context)):
-                        context = replace(context, earlier=before.text)  # or every line would seem to have changed
-                    done.append(
-                        Rewrite(each.name, text, view.omits, keeps_lines=each.keeps_lines, in_place=each.in_place)
-                    )
-                    break
+            if rewrite := self._first_rewrite(stage, text, context):
+                done.append(rewrite)
+                text = rewrite.text
+            # The run before is cleaned alike, or each of its lines would seem to have changed.
+            if rewrite and stage is Stage.CLEAN and (before := self._first_rewrite(stage, context.earlier, context)):
+                context = replace(context, earlier=before.text)
         return done
 
-    def _compress_around_files(self, text: str, context: Context) -> list[Rewrite]:
-        """A compound command's other output can be shortened, where line numbers show which part is a file."""
-        done: list[Rewrite] = []
-        shown = []
-        for stretch, action in mixed.split(text, context.action):
-            rewrites = self._compress(stretch, replace(context, action=action)) if action else []
-            shown.append(rewrites[-1].text if rewrites else stretch)
-            done += rewrites
-        return [replace(rewrite, text="\n".join(shown)) for rewrite in done]
+    def _first_rewrite(self, stage: Stage, text: str, context: Context) -> Rewrite | None:
+        for each in self._router.route(stage, context):
+            view = guarded(each.name, cuts.apply, each, text, context)
+            if view and view.text != text:
+                return Rewrite(each.name, view.text, view.omits, keeps_lines=each.keeps_lines)
+        return None
 
 
 def _key(interceptor: ToolResultInterceptor, tool_name: str, tool_input: dict[str, object]) -> str:

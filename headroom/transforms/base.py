@@ -49,7 +49,6 @@ class Compressor(ABC):
     priority: ClassVar[int] = 50  # within its stage, the highest is tried first
     aggressive: ClassVar[bool] = False  # it runs only in that profile, by which the user agrees to lose words
     keeps_lines: ClassVar[bool] = False  # its view is still a command's lines, and not data
-    in_place: ClassVar[bool] = False  # each line of the original stays a line of its own, in order
 
     def takes_file(self, name: str, context: Context) -> bool:
         """Whether it may run on a result that shows this file. The model may edit a file, so by default it may not."""

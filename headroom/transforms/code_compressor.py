@@ -14,10 +14,14 @@ from headroom.transforms.compression_summary import gap
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-_LEAST_DEFINITIONS, _MOST_DEFINITIONS = 3, 2_000
+_LEAST_DEFINITIONS = 3
+_MOST_DEFINITIONS = 2_000
 _LEAST_GAP_CHARS = 48  # less than this costs no more than its mark
-_MOST_CHARS, _MOST_LINE_CHARS = 300_000, 5_000  # beyond these it is generated code, and parsing holds up other work
+# beyond these it is generated code, and parsing holds up other work
+_MOST_CHARS = 300_000
+_MOST_LINE_CHARS = 5_000
 _MOST_DEPTH = 40
+# depot.py
 _SOURCE_FILE = re.compile(r"(?<![\w-])[\w-]++\.[a-z+]{1,4}\b", re.ASCII)
 _NAME_FIELDS = ("declarator", "name", "key", "left", "property")
 _NAMERS = {"variable_declarator", "pair", "assignment_expression", "field_definition", "public_field_definition"}

@@ -61,7 +61,8 @@ LANGUAGES = (
 )
 
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
-_SAMPLE_LINES, _GUESSES = 400, 3
+_SAMPLE_LINES = 400
+_GUESSES = 3
 
 
 def of_file(path: str) -> Language | None:

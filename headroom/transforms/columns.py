@@ -28,8 +28,14 @@ ALARM = re.compile(
     r"(?![\w/-]|[:=] ?0(?:[,; ]|$)))|[a-z](?:Error|Exception)\b|[✕✖✗✘]"
 )
 
-_MOST_CATEGORIES, _MOST_EXAMPLES, _MOST_UNITS, _MOST_REPEATS, _MOST_BREAKS = 16, 6, 4, 3, 6
-_SAMPLE, _VALUE_CHARS, _NOTE_CHARS = 200, 80, 560
+_MOST_CATEGORIES = 16
+_MOST_EXAMPLES = 6
+_MOST_UNITS = 4
+_MOST_REPEATS = 3
+_MOST_BREAKS = 6
+_SAMPLE = 200
+_VALUE_CHARS = 80
+_NOTE_CHARS = 560
 _NUMERALS = b"0123456789.,+-"
 _ALPHANUMERIC = f"{string.ascii_letters}{string.digits} _-".encode() + bytes(range(128, 256))
 _OTHER_BYTES = bytes(set(range(256)) - set(b"0123456789.-\0"))
@@ -131,7 +137,8 @@ class Column:
 
     def _rare(self) -> list[str]:
         """The exceptions among values that repeat."""
-        counts, total = self.counts, len(self.cells)
+        counts = self.counts
+        total = len(self.cells)
         if 3 * len(counts) > total or self._is_clock:
             return []
         usual = sum(count * count for count in counts.values()) / total  # how many rows share a typical row's value

@@ -20,12 +20,6 @@ def _discover() -> list[Compressor]:
 
 
 COMPRESSORS = _discover()
-_BY_NAME = {each.name: each for each in COMPRESSORS}
-
-
-def named(name: str) -> Compressor | None:
-    """The built-in compressor whose name a decision has recorded."""
-    return _BY_NAME.get(name)
 
 
 class ContentRouter:

@@ -20,7 +20,8 @@ from headroom.transforms import passes
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import note
 
-SMALL, LARGE = 2_000, 8_000  # tokens
+SMALL = 2_000  # tokens
+LARGE = 8_000  # tokens
 SAMPLE = note("a sample: what is omitted can differ from what is shown")
 
 _PROBE_CHARS = 40  # the sizes are rough, so a few short probes tell them well enough

@@ -9,14 +9,20 @@ from headroom.transforms.compression_summary import note
 
 MAX_CHARS = 8_000_000
 
+# <!DOCTYPE html> at the start of a line
 _PAGE = re.compile(
     r"^\ufeff?\s{0,40}(?:<\?xml[^>]{0,100}>\s{0,9})?<(?:!doctype html|html[\s>]|head>|body[\s>])", re.I | re.M
 )
+# curl -s https://example.com
 _FETCHER = re.compile(r"\b(?:curl|wget|https?|xh|Invoke-WebRequest|iwr|urlopen|fetch)\b")
+# "Which CSS selector finds the table?"
 _ABOUT_MARKUP = re.compile(r"\b(?:html|css|markup|selectors?|xpath|scrap\w+|meta tags?|attributes?|dom)\b", re.I)
+# "Find the link to the map"
 _ABOUT_LINKS = re.compile(r"\b(?:links?|urls?|href|download\w*)\b", re.I)
+# https://example.com/links or index.html
 _URL_OR_FILE = re.compile(r"\S{0,200}(?:://|\.html?\b)\S*")
 _UNSEEN = frozenset({"script", "style", "svg", "template"})
+# The tags that start a new line: div, h2, li
 _BLOCK = re.compile(
     r"address|article|aside|blockquote|br|caption|d[dlt]|details|div|fieldset|fig\w+|footer|form|h[1-6r]|header|li|main"
     r"|nav|[ou]l|option|p|pre|section|summary|table|title|tr"
@@ -24,7 +30,8 @@ _BLOCK = re.compile(
 _OPENERS = {"li": "- ", "sup": "^", "del": "~~", "s": "~~"} | {f"h{n}": "#" * n + " " for n in range(1, 7)}
 _INLINE_BOXES = frozenset({"a", "span", "button", "label", "time"})  # where two touch, style sets them apart
 _ICONS = frozenset({"span", "i", "svg", "td"})
-_SLICE, _MAX_UNCLOSED_CHARS = 100_000, 500_000
+_SLICE = 100_000
+_MAX_UNCLOSED_CHARS = 500_000
 
 logger = logging.getLogger(__name__)
 
@@ -75,8 +82,10 @@ class _Text(HTMLParser):
         elif tag == "img" and (alt := attributes.get("alt")):
             return f" [image: {alt}] "
         elif tag == "input" and attributes.get("type") != "hidden":
-            words = (attributes.get(name) for name in ("type", "name", "value", "placeholder"))
-            return f" [input: {' '.join(filter(None, words))}{' checked' * ('checked' in attributes)}] "
+            words = [attributes.get(name) for name in ("type", "name", "value", "placeholder")]
+            if "checked" in attributes:
+                words.append("checked")
+            return f" [input: {' '.join(filter(None, words))}] "
         return _OPENERS.get(tag, "")
 
     def handle_endtag(self, tag: str) -> None:

@@ -13,23 +13,33 @@ from headroom.transforms import prose_model
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import gap
 
-_LEAST_CHARS, _MOST_CHARS = 2_000, 500_000
+_LEAST_CHARS = 2_000
+_MOST_CHARS = 500_000
 _LEAST_SENTENCES = 12
 _KEPT_SHARE = 0.35
 _LEAST_GAP_CHARS = 100  # less than this saves little more than its mark costs
 _QUERY_WORDS = 24
-_REQUEST_WEIGHT, _OPENING_BONUS, _FIGURE_BONUS = 3, 0.4, 0.2
+_REQUEST_WEIGHT = 3
+_OPENING_BONUS = 0.4
+_FIGURE_BONUS = 0.2
 
+# ```sh
 _FENCE = re.compile(r"[ \t]{0,12}(`{3,}+|~{3,}+)")
+# # A heading, | a | table |, <p>, $ a command, or -----
 _MARKUP = re.compile(r"\ufeff?\s*+(?:[#|<$]|[-=*_~]{3,}+\s*+$)")
+#     An indented line that reads as the start of a sentence
 _INDENTED_WORDS = re.compile(r"\s++[A-Z][a-z]*+,? (?:[^\s{};=]++ ++){6}")
+# "- an item" or "3. an item"
 _ITEM = re.compile(r" {0,8}(?:[-*+•]|\d{1,3}[.)]) ")
 _CLOSERS = "\"'”’)]*_」』"
+# The ". " of "It is deep. It is wet", but not of "Dr. Ames" or "e.g. this"
 _SENTENCE_END = re.compile(
     rf"(?:(?<!\b\w)(?<!\b(?:Mr|Ms|Dr|St|vs|No|cf))(?<!\b(?:Mrs|Fig))(?<!\bProf)[.!?]|[।؟])[{re.escape(_CLOSERS)}]*+\s++(?![a-z\d])"
     rf"|[。！？][{re.escape(_CLOSERS)}]*+\s*+"
 )
+# "Never drop the table."
 _RULE = re.compile(r"(?i)\b(?:must|never|shall|do not|don['’]t|warning|caution)\b")
+# quarry, or two characters of a script without spaces
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\u3040-\u9fff]{3,}")
 
 
@@ -83,14 +93,16 @@ def _bm25(texts: list[str], words: list[str]) -> list[float]:
 
 
 def _scaled(scores: list[float]) -> list[float]:
-    low, high = min(scores), max(scores)
+    low = min(scores)
+    high = max(scores)
     return [(score - low) / (high - low or 1) for score in scores]
 
 
 def _paragraphs(text: str) -> Iterator[tuple[int, int]]:
     """The spans of paragraphs and list items. Headings, code and tables lie between them."""
     start = position = 0
-    fence, after_blank = "", True
+    fence = ""
+    after_blank = True
     for line in (*text.split("\n"), ""):
         opening = _FENCE.match(line)
         # An indented line is code, unless it continues a paragraph or plainly starts one.
@@ -149,7 +161,8 @@ def _runs(sentences: list[_Sentence], kept: set[int]) -> list[list[_Sentence]]:
 
 
 def _with_gaps(text: str, runs: Sequence[list[_Sentence]]) -> Iterator[str]:
-    position, last = 0, 1
+    position = 0
+    last = 1
     for run in runs:
         first = last + text.count("\n", position, run[0].start)
         last = first + text.count("\n", run[0].start, run[-1].end)

@@ -13,7 +13,8 @@ INSTALL = "run `pip install '.[ml]'` in Headroom's source folder, with the Pytho
 
 _FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]  # no pickled weights, and no code
 _MOST_CHARS = 30_000  # a longer text would hold up its request for many seconds
-_BATCH, _MOST_TOKENS = 16, 256
+_BATCH = 16
+_MOST_TOKENS = 256
 _running = threading.Lock()  # a tokenizer cannot be shared between threads
 
 
@@ -42,7 +43,8 @@ def weigh(name: str, sentences: list[str]) -> list[float] | None:
             group = by_length[start : start + _BATCH]
             texts = [sentence.encode(errors="replace").decode() for sentence in group]
             batch = tokenizer(texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
-            kept, mask = 1 - model(**batch).logits.softmax(-1)[..., 0], batch["attention_mask"]
+            kept = 1 - model(**batch).logits.softmax(-1)[..., 0]
+            mask = batch["attention_mask"]
             weights.update(zip(group, ((kept * mask).sum(1) / mask.sum(1)).tolist(), strict=True))
         return [weights[sentence] for sentence in sentences]
 

@@ -9,7 +9,10 @@ from headroom.transforms.base import Context
 
 FEW = 25  # so many records of one kind are still worth showing in full
 
-_LONGEST_SOURCE, _LONGEST_TERM, _MOST_TERMS, _MOST_RECORDS = 4_000, 80, 48, 100
+_LONGEST_SOURCE = 4_000
+_LONGEST_TERM = 80
+_MOST_TERMS = 48
+_MOST_RECORDS = 100
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts in which words run together
 # pallet, 2031-05-06 or src/a.py
 _TERM = re.compile(rf"[^\W{_UNSPACED}]+(?:[-./:@+]+[^\W{_UNSPACED}]+)*")

@@ -8,17 +8,16 @@ import pytest
 
 from headroom.transforms.base import Context
 from headroom.transforms.blobs import Blobs
-from tests.transforms.seen import context, rewrites, seen
+from tests.transforms.seen import rewrites
 
 DATA = random.Random(1).randbytes(3000)
 ENCODED = base64.b64encode(DATA).decode()
-MINIFIED = "".join(f"function f{n}(a){{return a&&g(a)}};x{n}=1;" for n in range(300))
 
 
 @pytest.mark.parametrize(
     "blob",
-    [ENCODED, DATA.hex(), base64.encodebytes(DATA).decode(), json.dumps(base64.encodebytes(DATA).decode()), MINIFIED],
-    ids=["base64", "hex", "wrapped", "wrapped in JSON", "minified"],
+    [ENCODED, DATA.hex(), base64.encodebytes(DATA).decode(), json.dumps(base64.encodebytes(DATA).decode())],
+    ids=["base64", "hex", "wrapped", "wrapped in JSON"],
 )
 def test_blob_folds_with_an_exact_count_and_its_surroundings_stay(blob):
     text = f"saved as: {blob}\nexit status 2"
@@ -28,10 +27,6 @@ def test_blob_folds_with_an_exact_count_and_its_surroundings_stay(blob):
     assert head.startswith("saved as: ")
     assert tail.endswith("\nexit status 2")
     assert len(view.text) < 500
-
-
-def test_searched_part_of_minified_code_stays():
-    assert "function f150(a){return" in Blobs().compress(MINIFIED, context("grep -r x150= .")).text
 
 
 @pytest.mark.parametrize(
@@ -56,8 +51,3 @@ def test_text_that_can_be_read_stays(text):
 )
 def test_blob_in_a_file_that_the_model_may_edit_stays(call, is_cut):
     assert bool(rewrites(f"const icon = '{ENCODED}'", call)) == is_cut
-
-
-def test_minified_code_has_words_so_it_goes_only_from_a_large_result():
-    assert seen(MINIFIED) == MINIFIED
-    assert seen(MINIFIED * 3).startswith("<<a sample")

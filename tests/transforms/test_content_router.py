@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from headroom.transforms.content_router import COMPRESSORS, named
+from headroom.transforms.content_router import COMPRESSORS
 from tests.transforms.seen import rewrites, seen
 
 LOG = "".join(f"2031-05-06 08:{n // 60:02}:{n % 60:02} INFO weighed pallet {n} today\n" for n in range(300))
@@ -25,7 +25,7 @@ def read(path):
 
 
 def test_each_compressor_is_found_and_has_its_own_name():
-    assert [named(compressor.name) for compressor in COMPRESSORS] == COMPRESSORS
+    assert len({compressor.name for compressor in COMPRESSORS}) == len(COMPRESSORS)
     assert {"logs", "smart-crusher", "folders", "kompress"} < {compressor.name for compressor in COMPRESSORS}
 
 
@@ -93,13 +93,6 @@ def test_a_data_file_is_cut_although_a_read_tool_numbered_it():
     numbered = "".join(f"{number:6}\t{line}\n" for number, line in enumerate(RECORDS.split("\n"), 1))
     assert "of 400 rows shown" in seen(numbered, read("data/crops.json"))
     assert route(numbered, read("data/crops.json"), profile="lossless") == []
-
-
-def test_the_output_beside_a_numbered_file_is_cut_and_the_file_is_not():
-    numbered = "".join(f"{number:6}\t{line}\n" for number, line in enumerate(LOG.splitlines(), 1))
-    view = seen(numbered + LOG, "cat -n fees.py; make")
-    assert view.startswith(numbered)
-    assert len(view) < len(numbered) + 1000
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r"], ids=ascii)

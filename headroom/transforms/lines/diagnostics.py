@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse, groupby
 
 from headroom.transforms import cuts
 from headroom.transforms.base import Compressor, Context, Stage, View
@@ -79,30 +80,29 @@ def _messages(lines: list[str]) -> Iterator[_Message]:
             yield _Message(range(first, stop), found["place"], text.rstrip(), lines[start + 1 : stop])
 
 
-def _body_key(body: list[str], may_sample: bool) -> str:
+def _body_key(body: list[str], may_sample: bool) -> str | None:
     """What the tool says below a message must be the same. So must the source that it quotes, unless that may go."""
+    if not body:
+        return None
     if may_sample:
-        return "".join(filter(str.isalpha, "".join(line for line in body if not _SOURCE.match(line)))) + " " * bool(
-            body
-        )
+        return "".join(filter(str.isalpha, "".join(filterfalse(_SOURCE.match, body))))
     return cuts.masked("\n".join(body)).replace(" ", "")
 
 
 def _view(lines: list[str], repeated: list[list[_Message]]) -> Iterator[str]:
-    places = {}  # by the last line of a first message
-    moved: dict[int, bool] = {}  # by line: whether more than a message and its place went
+    """A message of one line only moves. Where more than that goes, a mark stands in its place."""
+    places: dict[int, str] = {}  # by the last line of a first message
+    moved: set[int] = set()
+    omitted: set[int] = set()
     for first, *others in repeated:
         places[first.lines[-1]] = ", ".join(message.place for message in others)
-        moved |= {number: bool(message.body) for message in others for number in message.lines}
-    run: list[bool] = []
-    for number, line in enumerate([*lines, None]):
-        if number in moved or (run and line == "" and number + 1 in moved):
-            run.append(moved.get(number, False))
+        (omitted if first.body else moved).update(*(message.lines for message in others))
+    omitted |= {n + 1 for n in omitted if n + 2 in omitted and not lines[n + 1].strip()}
+    for is_omitted, run in groupby(range(len(lines)), key=omitted.__contains__):
+        if is_omitted:
+            yield gap(len(list(run)), detail="messages listed above")
             continue
-        if any(run):
-            yield gap(len(run), detail="messages listed above")
-        run = []
-        if line is not None:
-            yield line
-        if number in places:
-            yield f"{note('the same message also at')} {places[number]}"
+        for number in filterfalse(moved.__contains__, run):
+            yield lines[number]
+            if number in places:
+                yield f"{note('the same message also at')} {places[number]}"

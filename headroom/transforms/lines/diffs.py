@@ -16,7 +16,7 @@ _GENERATED = re.compile(r"(?:\.min\.(?:js|css)|\.(?:js|css)\.map|\.pb\.(?:go|cc|
 # +  "integrity": "sha512-Qx…",
 _CHECKSUM = re.compile(r""".\W*(?:integrity|resolution|checksum)["']?[ :=]""")
 # +  "resolved": "https://…", or a line of wheels
-_DOWNLOAD = re.compile(r""".\W*(?:resolved|url|sdist|file|hash|license|funding|engines|source)["']?[ :=]""")
+_DOWNLOAD = re.compile(r""".\W*(?:resolved|url|sdist|file|hash)["']?[ :=]""")
 
 
 class Diffs(Compressor):

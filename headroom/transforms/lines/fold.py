@@ -8,7 +8,10 @@ from headroom.transforms.compression_summary import gap
 SHORTEST_GAP = 90  # characters; a mark in place of fewer saves next to nothing
 
 _SLICE = 200_000  # characters
-_WINDOWS, _WINDOW_CHARS, _WINDOW_LINES, _WIDTH = 5, 1_000, 6, 400
+_WINDOWS = 5
+_WINDOW_CHARS = 1_000
+_WINDOW_LINES = 6
+_WIDTH = 400
 
 
 def with_gaps(lines: Sequence[str], hidden: Mapping[int, str]) -> str:

@@ -10,22 +10,19 @@ from headroom.transforms.compression_summary import SHORT_FOLDERS, note
 from headroom.transforms.lines.fold import is_diff_or_document, rewrite_in_slices
 from headroom.transforms.lines.listings import FEWEST_PATHS
 
+# /home/ann/go/pkg/ or ./src/beds/
 _FOLDER = r"(?:\.?/)?+(?:[\w.@+~!-]{1,120}+/){1,40}+"
 # A path in quotes may be a string in source code, so only a traceback's counts. A full path that starts a line is
 # what the model will open next, so it stays ready to be copied, unless the list is long.
-_START, _ANY_START = "^(?!/)", "^"
 _WITHIN = r'|(?<=[ \t=(])|(?<=File ")|(?<= -I)'
-_FOLDERS = {
-    (is_long, anywhere): re.compile(
-        rf"(?:{_ANY_START if is_long else _START}{_WITHIN * anywhere})(?!-)({_FOLDER})", re.MULTILINE
-    )
-    for is_long in (False, True)
-    for anywhere in (False, True)
-}
+# <<below, …/ stands for /home/ann/go/; …2/ stands for /srv/app/>>
 _LEGEND = re.compile(r"<<below, (…\d?/ stands for [^<>\n]+)>>\n")
 _MANY_HITS = 25  # lines that start with a full path
-_SHORTEST, _FEWEST = 20, 3  # characters, uses; a shorter folder says more in place than its short form saves
-_SHORT_FORM_COST, _LEGEND_COST, _LEAST_GAIN = 2, 7, 8  # tokens
+_SHORTEST = 20  # characters; a shorter folder says more in place than its short form saves
+_FEWEST = 3  # uses
+_SHORT_FORM_COST = 2  # tokens
+_LEGEND_COST = 7  # tokens
+_LEAST_GAIN = 8  # tokens
 _LEGEND_CHARS = 500
 _MOST_FOLDERS = 200  # that are weighed
 
@@ -34,7 +31,6 @@ class Folders(Compressor):
     name = "folders"
     stage = Stage.FINISH
     keeps_lines = True
-    in_place = True
 
     def compress(self, text: str, context: Context) -> View | None:
         if text.count("/") < 2 * _FEWEST or any(form in text for form in SHORT_FOLDERS):
@@ -42,9 +38,11 @@ class Folders(Compressor):
         action = context.action
         if action.role not in ("shell", "search") or is_diff_or_document(text):
             return None
-        quotes_source = action.searches or "grep" in action.command
         is_long = text.count("\n/") >= (_MANY_HITS if text.count(":") >= _MANY_HITS else FEWEST_PATHS)
-        pattern = _FOLDERS[is_long, not quotes_source]
+        place = "^" if is_long else "^(?!/)"
+        if not action.searches and "grep" not in action.command:  # whose hits quote source
+            place += _WITHIN
+        pattern = re.compile(rf"(?:{place})(?!-)({_FOLDER})", re.MULTILINE)
         view = rewrite_in_slices(text, lambda part: _shorten(pattern.split(part)))
         return View(view, omits=False) if len(view) < len(text) else None
 

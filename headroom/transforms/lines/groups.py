@@ -2,6 +2,7 @@
 
 import re
 
+# src/beds/ (next 12 lines):
 _HEADING = re.compile(r" \(next \d+ lines\):$", re.MULTILINE)
 _HEADING_COST = 24  # characters, for about as many tokens as the heading adds
 

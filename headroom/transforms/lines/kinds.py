@@ -3,20 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, pairwise, zip_longest
-from typing import NamedTuple
+from itertools import pairwise, zip_longest
 
 from headroom.transforms import cuts, passes
 from headroom.transforms.columns import ALARM, MOST_FAILURES, Column
 from headroom.transforms.lines.diagnostics import place_of
-
-ROUTINE = 12  # entries; a kind with fewer is shown in full
+from headroom.transforms.lines.templates import ROUTINE, Group, joined
 
 _HEX = b"0123456789abcdef"  # deleting these takes out numbers and ids far faster than a pattern would
 _SEPARATORS = b"=;|()[]\"'`"
 _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _MOST_WORDS = 200
-_MANY_NAMES = 6  # where so many words take turns in one place, they are names: users, hosts, routes
 _WIDTH = 400  # characters of an entry that tell what it is
 # 08:00:12, 2031-05-06 08:00, or a level at the start: [INFO]
 _STAMP = re.compile(r"\d\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|^\W{0,2}(?:TRACE|DEBUG|INFO|WARN|ERROR)\b")
@@ -65,7 +62,7 @@ class Log:
                 self.others += group
 
     def columns(self, kind: list[int]) -> Iterator[Column]:
-        """One for each word that varies, named after the word before it."""
+        """One for each word that varies. A number is named after the word before it."""
         text = " \0 ".join(map(self.entries.__getitem__, kind)).encode(errors="replace")
         if not _COMMA_IN_TIME.search(self.entries[kind[0]], 0, _WIDTH):
             text = text.replace(b",", b" ")
@@ -74,7 +71,7 @@ class Log:
             if cells.count(cells[0]) == len(cells):
                 name = cells[0].rstrip(":")
             else:
-                yield Column(name, cells, kind)
+                yield Column(name if cells[0][:1].isdigit() else "", cells, kind)
                 name = ""
 
     def _is_noise(self, kind: list[int]) -> bool:
@@ -91,62 +88,16 @@ class Log:
 
     def _merged(self, groups: Iterable[list[int]]) -> Iterator[list[int]]:
         """Joins the groups of single lines that differ only in names."""
-        by_length: dict[int, list[_Group]] = defaultdict(list)
+        by_length: dict[int, list[Group]] = defaultdict(list)
         for numbers in groups:
             entry = self.entries[numbers[0]].rstrip()
             words = entry.replace(",", " ").encode(errors="replace").translate(_TO_SPACES, _HEX).split()
             if "\n" in entry or len(words) > _MOST_WORDS:
                 yield numbers
             else:
-                by_length[len(words)].append(_Group(words, numbers))
+                by_length[len(words)].append(Group(words, numbers))
         for same_length in by_length.values():
-            yield from _templates(same_length)
-
-
-class _Group(NamedTuple):
-    words: list[bytes]
-    numbers: list[int]
-
-
-def _templates(groups: list[_Group]) -> Iterator[list[int]]:
-    """Splits lines of one length by the word that varies least, until half their words are fixed and the rest names."""
-    words = zip(*(group.words for group in groups), strict=True)
-    varying = [at for at, column in enumerate(words) if len(set(column)) > 1]
-    is_template = 2 * len(varying) <= len(groups[0].words)
-    splits = [_split(groups, at) for at in varying] if _count(groups) >= ROUTINE else []
-    best = min(
-        (split for split in splits if split.parts), key=lambda split: (split.by_name, len(split.parts)), default=None
-    )
-    if is_template and (not best or best.by_name):
-        yield sorted(chain.from_iterable(group.numbers for group in groups))
-    elif best:
-        for part in best.parts:
-            yield from _templates(part)
-        if is_template or not best.rest:  # then the rest are its exceptions
-            yield from (group.numbers for group in best.rest)
-        else:
-            yield from _templates(best.rest)
-    else:
-        yield from (group.numbers for group in groups)
-
-
-class _Split(NamedTuple):
-    parts: list[list[_Group]]  # one for each word that is common in this place
-    rest: list[_Group]
-    by_name: bool
-
-
-def _split(groups: list[_Group], at: int) -> _Split:
-    by_word = defaultdict(list)
-    for group in groups:
-        by_word[group.words[at]].append(group)
-    parts = [part for part in by_word.values() if _count(part) >= ROUTINE]
-    rest = [group for part in by_word.values() if _count(part) < ROUTINE for group in part]
-    return _Split(parts, rest, by_name=len(parts) >= _MANY_NAMES or 5 * _count(rest) > _count(groups))
-
-
-def _count(groups: list[_Group]) -> int:
-    return sum(len(group.numbers) for group in groups)
+            yield from joined(same_length)
 
 
 def _transposed(text: str, count: int) -> Iterable[Sequence[str]]:

@@ -10,16 +10,19 @@ from headroom.transforms.compression_summary import note
 from headroom.transforms.lines.fold import rewrite_in_slices, sample
 from headroom.transforms.lines.groups import grouped, has_headings
 
-# A path, alone or after a size or a status.
+# A path, alone or after a size or a status: "12K  src/a.py", "modified: src/a.py", "?? src/a.py"
 _ENTRY = re.compile(
     r"(\s*+(?:(?:[\d.,]+[KMGT]?|[a-z ]{1,16}:|[A-Z?!]{1,2})\s++)?)([^\s:]*(?::\\\S*)?[/\\])([^\s/\\:,;]+/?\r?)"
 )
+# -rw-r--r-- 1 ann staff 512 May  6 08:00 note.txt
 _LONG = re.compile(
     r"([-dlcbps][-rwxsStT]{9}[@+.]? +\S+(?: +\S+){0,2}?) +(\d[\d.,]*[BKMGT]?) +"
     r"((?:[^\W\d]+\.? +\d\d?|\d\d?\.? +[^\W\d]+\.?) +(?:\d\d:\d\d|\d{4})|\d{4}-\d\d-\d\d \d\d:\d\d) (.+)"
 )
+# │   ├── note.txt
 _BRANCH = re.compile(r"(?:[│|][ \xa0]{2} |    )*+(?:[├└]──|[|`]--) ")
 _LABELS = "ABCDEFGH"
+# A 512 note.txt
 _SHORT_FORM = re.compile(rf"[{_LABELS}] \d")
 _FEWEST = 30  # entries; fewer are not worth a form that the model must put together again
 _FEWEST_LONG = 12
@@ -69,7 +72,8 @@ def _paths(lines: list[str], context: Context) -> list[str]:
 
 
 def _kind_of(entry: re.Match[str]) -> tuple[str, int, str]:
-    status, name = entry[1].strip(), entry[3]
+    status = entry[1].strip()
+    name = entry[3]
     sized = status[:1].isdigit()
     return "" if sized else status, len(status) if sized else 0, name.rpartition(".")[2] if "." in name else ""
 
@@ -87,8 +91,10 @@ def _long_listing(lines: list[str]) -> list[str]:
     view = [note(f"below, {legend}; then size, [date] unless it is {date}, name")]
     for line, entry in zip(lines, entries, strict=True):
         if entry and (label := labels.get(" ".join(entry[1].split()))):
-            dated = entry[3] != date or entry[4].startswith("[")
-            line = f"{label} {entry[2]} {f'[{entry[3]}] ' * dated}{entry[4]}"
+            name = entry[4]
+            if entry[3] != date or name.startswith("["):
+                name = f"[{entry[3]}] {name}"
+            line = f"{label} {entry[2]} {name}"
         view.append(line)
     return view if labels else []
 

@@ -16,7 +16,10 @@ from headroom.transforms.lines.kinds import Log, is_stamped
 
 _WORTHWHILE = 0.9  # of the length; a text that folds less is not mostly noise
 _SHORTEST_FILE = 100  # lines; a shorter read is a range that the model chose
-_MOST_HEADINGS, _MOST_HEADING_KINDS, _MOST_SLOW_TESTS, _TAIL = 6, 16, 5, 2
+_MOST_HEADINGS = 6
+_MOST_HEADING_KINDS = 16
+_MOST_SLOW_TESTS = 5
+_TAIL = 2
 _MOST_WITH_NEIGHBOURS = 40  # rare entries; where there are more, none is the event that the log is read for
 _PASSED = -1  # in place of the number of a kind
 
@@ -150,13 +153,12 @@ class _Fold:
         starts = self._log.starts
         for before, entry in pairwise([-1, *sorted(self._shown)]):
             run = range(before + 1, entry)
+            if len(run) < 2:
+                continue
             kinds = set(map(self._kind_of.__getitem__, run))
             repeats = kinds == {_PASSED} or 2 * len(kinds) <= len(run) or is_stamped(self._texts[run.start])
-            if (
-                repeats
-                and len(run) > 1
-                and sum(map(len, self._lines[starts[run.start] : starts[run.stop]])) >= SHORTEST_GAP
-            ):
+            size = sum(map(len, self._lines[starts[run.start] : starts[run.stop]]))
+            if repeats and size >= SHORTEST_GAP:
                 yield run, kinds
 
     def _mark(self, run: range, kinds: set[int]) -> str:

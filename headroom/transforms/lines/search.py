@@ -11,21 +11,26 @@ from headroom.transforms.lines.fold import rewrite_in_slices, sample
 from headroom.transforms.lines.groups import grouped, has_headings
 from headroom.transforms.lines.kinds import is_stamped
 
-_PATH = r"(?:[A-Za-z]:[\\/])?[^\s:][^\t:]{0,300}+"
-_NUMBERED = re.compile(rf"({_PATH}):\d+:")
-_PLAIN = re.compile(r"((?:[A-Za-z]:[\\/])?[^\s:]{1,300}+):")
+_DRIVE = r"(?:[A-Za-z]:[\\/])?"
+# src/my notes.md:12:text
+_NUMBERED = re.compile(rf"({_DRIVE}[^\s:][^\t:]{{0,300}}+):\d+:")
+# src/a.py:text
+_PLAIN = re.compile(rf"({_DRIVE}[^\s:]{{1,300}}+):")
+# src/a.py-12-text
+_CONTEXT = re.compile(rf"({_DRIVE}[^\s:]{{1,300}}?\.[A-Za-z]\w{{0,9}})-\d+-")
+# The end of a.py
 _SUFFIX = re.compile(r"\w\.[A-Za-z]\w{0,9}$")
+# src/run, a.py or Makefile
 _FILE = re.compile(rf"[/\\]\S|{_SUFFIX.pattern}|^[A-Z][a-z]+file$")
-_CONTEXT = re.compile(r"((?:[A-Za-z]:[\\/])?[^\s:]{1,300}?\.[A-Za-z]\w{0,9})-\d+-")
+# What follows a path: ":12:" in a hit, "-12-" in its context
+_NUMBER = re.compile(r":\d+:|-\d+-")
+# 12:text
 _HIT = re.compile(r"(\d{1,9}):(.*)", re.DOTALL)
+# 9,30:text, 12-text or --
 _UNDER_HEADING = re.compile(r"\d[\d,]*[:-]|--\r?$")
-_NUMBER_FIRST = re.compile(r"\d")
 _FEWEST_OF_A_FILE = 8  # lines
-_WORTH_JOINING, _WORTH_A_TWIN = 10, 30  # characters
-# Gemini CLI and opencode name a file above its hits, and spell out each line's number.
-_SPELT_HIT = re.compile(r"(?:L|  Line )(\d{1,9})([:-])(?: |$)(.*)", re.DOTALL)
-_SPELT_HEADING = re.compile(r"File: (.+)|(\S.*):")
-_CONTEXT_NUMBER = re.compile(r"-\d+-")
+_WORTH_JOINING = 10  # characters
+_WORTH_A_TWIN = 30  # characters
 
 
 def _are_hits(text: str, context: Context) -> bool:
@@ -69,8 +74,6 @@ class SearchHits(Compressor):
 
 def _rewrite(text: str, one_file: bool) -> list[str]:
     lines = text.split("\n")
-    if text.startswith("Found "):
-        lines, one_file = _in_grep_form(lines), False
     if one_file:
         end = len(lines) - (not lines[-1])
         return _join_equal(lines[:end]) + lines[end:]
@@ -84,27 +87,13 @@ def _rewrite(text: str, one_file: bool) -> list[str]:
     return [line for part in reversed(parts) for line in part]
 
 
-def _in_grep_form(lines: list[str]) -> list[str]:
-    """Each hit with its path in front, and without the rules and blank lines between files."""
-    written: list[str] = []
-    path = ""
-    for line, following in pairwise([*lines, ""]):
-        if path and (hit := _SPELT_HIT.match(line)):
-            written.append(hit[2].join((path, hit[1], hit[3])))
-        elif _SPELT_HIT.match(following) and (heading := _SPELT_HEADING.fullmatch(line)):
-            path = heading[1] or heading[2]
-        elif not path or line not in ("", "---"):
-            written.append(line)
-    return written
-
-
 def _headed(group: _Group, next_line: str) -> list[str]:
     """A heading counts its lines only where their numbers do not show which they are."""
     if len(group.lines) == 1:
         return group.lines
     short = [_without(group.path, line) for line in group.lines]
     short = short if group.twins else _join_equal(short)
-    if all(map(_UNDER_HEADING.match, short)) and not _NUMBER_FIRST.match(next_line):
+    if all(map(_UNDER_HEADING.match, short)) and not next_line[:1].isdigit():
         return [f"{group.path}:", *short]
     return grouped(group.path, group.lines, short)
 
@@ -145,7 +134,7 @@ def _join_equal(lines: list[str]) -> list[str]:
 def _without(path: str, line: str) -> str:
     """A numbered line says after its number whether it is a hit; any other keeps the sign that follows the path."""
     rest = line.removeprefix(path)
-    return rest[1:] if re.match(r":\d+:|-\d+-", rest) else rest
+    return rest[1:] if _NUMBER.match(rest) else rest
 
 
 def _paths(lines: list[str]) -> list[str]:
@@ -171,9 +160,9 @@ def _belongs(line: str, path: str) -> bool:
     if not line.startswith(path):
         return False
     rest = line[len(path) :]
-    return rest.startswith(":") or bool(_CONTEXT_NUMBER.match(rest))
+    return rest.startswith(":") or bool(_NUMBER.match(rest))
 
 
 def _is_file(path: str) -> bool:
     """A path with spaces must end in a suffix, or the start of a log line would pass for one."""
-    return bool((_SUFFIX if " " in path else _FILE).search(path)) and not re.search(r'["=<>]|  ', path)
+    return bool((_SUFFIX if " " in path else _FILE).search(path)) and not any(odd in path for odd in (*'"=<>', "  "))

@@ -5,10 +5,15 @@ import re
 from typing import Any
 
 _MAX_FAILURES = 40  # each costs a pass over the text
+# {"id, [{, or [12 at the start of a line
 _START = re.compile(r'\{\s{0,200}"|\[\s{0,200}[\[{"]|^\[\s{0,200}[-\d]', re.MULTILINE)
+# What parts two values: white space, and at most one comma
 _BETWEEN = re.compile(r"\s*+,?\s*+")
+# The ": 7 of "id": 7
 _MEMBER = re.compile(r'"\s?: ?(?:["\[{\d-]|true|false|null)')
+# A line of indented JSON: "id": 7, or }, or 1, 2, 3
 _LINE = re.compile(r'\s*+(?:[\]}"]|[\[{]\s*+(?:[\[\]{}"]|$)|\[?(?:(?:-?[\d.eE+-]++|true|false|null)[\], ]*+)*+\s*+$)')
+# The "rows = " of rows = [{
 _CODE_BEFORE = re.compile(r"(?:[=(,\w\]]|[=(,] |return )\Z")
 
 
@@ -33,7 +38,8 @@ def looks_like_json(sample: str) -> bool:
     start = ("{" in sample or "[" in sample) and _START.search(sample)
     if not start:
         return False
-    before, lines = sample[: start.start()], sample[start.start() :].split("\n", 60)[:60]
+    before = sample[: start.start()]
+    lines = sample[start.start() :].split("\n", 60)[:60]
     if before.strip():
         is_rich = len(_MEMBER.findall(sample)) >= 5 or before.endswith("\n")
         if not is_rich or _CODE_BEFORE.search(before[-8:]) or 2 * len(before) > len(sample):

@@ -14,10 +14,14 @@ from headroom.transforms.smart_crusher import json_reader
 from headroom.transforms.smart_crusher.fields import MAX_FIELDS, columns_of, spell
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, Selection, Selector
 
-_MIN_TABLE_ROWS, _MIN_TABLE_KEY_CHARS = 3, 250  # below these, explaining a table costs more than it saves
+# below these, explaining a table costs more than it saves
+_MIN_TABLE_ROWS = 3
+_MIN_TABLE_KEY_CHARS = 250
 _MAX_SPREAD_ITEMS = 8
 _MIN_MAP_ENTRIES = 100
+# A key that needs no quotes: body_mass
 _BARE_KEY = re.compile(r"[^\W\d][\w-]*")
+# Half of a pair, which UTF-8 cannot hold
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ABSENT = object()
 

@@ -16,13 +16,16 @@ MIN_ROWS = 31  # a page of results is read row by row
 MAX_DEPTH = 64
 
 _MIN_CHARS = 2_000  # cutting less cannot pay for the risk of a retrieval
-_HEAD, _TAIL = 3, 2
+_HEAD = 3
+_TAIL = 2
 _FEWEST_ALIKE = 4  # records of one kind; fewer are all shown
 _NAMED_DEPTH = 10  # how many of the highest and lowest values stay, in a field that the request names
 _ROOM_CHARS = 30_000  # once the kept rows are this large, no more are added for being odd
 _GAP_CHARS = 40  # rows shorter than this cost about as much as the mark that would replace them
 _MOST_GROUPINGS = 3
-_MAX_LABELS, _MAX_LABEL_CHARS, _GAP_DETAIL_CHARS = 120, 160, 500
+_MAX_LABELS = 120
+_MAX_LABEL_CHARS = 160
+_GAP_DETAIL_CHARS = 500
 _LABEL_FIELDS = ("title", "subject", "name", "key", "path", "file")
 # The words of bodyMass or body_mass
 _NAME_PART = re.compile(r"[A-Z]?[a-z]{3,}|[^\W_a-z]{3,}")

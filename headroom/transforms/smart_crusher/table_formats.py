@@ -16,7 +16,10 @@ BAR = re.compile(r"(?<!\\)[|│┃║]")
 # -1,204.50, $12 or 45%
 NUMBER = re.compile(r"[-+$€£]?\d[\d.,]*%?")
 
-_MIN_ROWS, _MOST_TITLE_LINES, _MOST_FOOTER_LINES, _SAMPLE_LINES = 8, 6, 3, 30
+_MIN_ROWS = 8
+_MOST_TITLE_LINES = 6
+_MOST_FOOTER_LINES = 3
+_SAMPLE_LINES = 30
 # +----+----+
 _RULE = re.compile(r"(?=[\s|+:\u2500-\u257f=-]*+$).*[-=─━═]{3}")
 # "Body Mass (g)", "%CPU" or "#"; but no time, path or code

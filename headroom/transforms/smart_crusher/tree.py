@@ -74,7 +74,8 @@ def _edits(text: str, node: Node, selector: Selector) -> Iterator[tuple[int, int
 
 
 def cut(text: str, root: Node, selector: Selector) -> str:
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start, stop, marks in _edits(text, root, selector):
         pieces += [text[position:start], marks]
         position = stop

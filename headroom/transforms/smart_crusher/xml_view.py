@@ -7,7 +7,9 @@ from xml.parsers import expat
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, Selector
 from headroom.transforms.smart_crusher.tree import Node, cut
 
+# <?xml or <orders> at the start of a line
 _START = re.compile(r"^(<(?:\?xml |[A-Za-z][\w:.-]*+[\s>]))", re.MULTILINE)
+# <div class=…: a page or a template, which is no data
 _MARKUP = re.compile(
     r"<(?:!doctype html|html|svg|template|div|span|script|p|table|tr|ul|li|a|h\d|xsl:\w+|xsd?:schema)[\s>]",
     re.IGNORECASE,
@@ -26,7 +28,8 @@ def _parse(text: str, start: int) -> Node:
     data = text[start:].encode(errors="surrogatepass")
     parser = expat.ParserCreate("utf-8")
     stack = [Node("", start)]
-    byte_offset, offset = 0, start
+    byte_offset = 0
+    offset = start
 
     def open_element(name: str, attributes: dict[str, str]) -> None:
         nonlocal byte_offset, offset

@@ -6,11 +6,13 @@ from itertools import pairwise
 from headroom.transforms.smart_crusher.selection import MAX_DEPTH, Selector
 from headroom.transforms.smart_crusher.tree import ITEM, Node, cut
 
+# "  - name: oak"
 _LINE = re.compile(
     r"""^(?P<indent>\ *+)(?P<dashes>(?:-(?:\ ++|(?=\r?$)))*+)
     (?:(?P<key>"[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w/@$.][^\s]{0,200}?):(?:\ +|(?=\r?$)))?(?P<rest>[^\n]*)""",
     re.MULTILINE | re.VERBOSE,
 )
+# The rest of "name: Optional[str]" or "color: red;"
 _CODE = re.compile(r"[;,{(]\s*(?:$|#)|^[A-Za-z]+\[")
 
 
