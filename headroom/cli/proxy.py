@@ -8,9 +8,6 @@ import click
 from headroom.launch import ports
 from headroom.launch.wiring import leave_outer_wrap
 
-PORT = ports.DEFAULT
-port_problem = ports.problem
-
 
 @click.command("proxy", context_settings={"ignore_unknown_options": True})
 @click.option("-p", "--port", "--listen-port", type=click.IntRange(0, 65535), default=ports.DEFAULT, show_default=True)

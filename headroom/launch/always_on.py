@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import SplitResult
 
-import psutil
-
 from headroom.cache import running
 from headroom.config import ConfigError
 from headroom.launch import agent_files, agents, bypasses, daemons, dependants, jsonc, managers, ports, service, setup
@@ -149,7 +147,7 @@ class Plan:
             start(self.setup)
         except BaseException:
             if not self._earlier:
-                _remove_service(self.setup, [])
+                _remove_service(self.setup)
             raise
         self._originals = {agent: self._original(agent) for agent in self._originals}  # the question took a while
         for draft in self.drafts():
@@ -182,8 +180,7 @@ def _undone(edit: Edit, text: str) -> str:
 def disable(enabled: Setup, names: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
     """Undo our changes for these agents, or for all and then remove the service. Yields what was done."""
     chosen = [AGENTS[name] for name in enabled.edits if name in names or not names]
-    # A running agent keeps the address that it has read, and its variables do not show that.
-    heirs = [process for agent in chosen for process in daemons.processes_of(agent, environment)]
+    setup.add_heirs(process.pid for agent in chosen for process in daemons.processes_of(agent, environment))
     for agent in chosen:
         yield from _restore(enabled, agent)
         del enabled.edits[agent.name]
@@ -197,7 +194,7 @@ def disable(enabled: Setup, names: Sequence[str], environment: Mapping[str, str]
     if names and (enabled.edits or enabled.aliases):
         yield f"The service goes on, for {', '.join([*enabled.edits, *enabled.aliases])}."
     else:
-        yield _remove_service(enabled, heirs)
+        yield _remove_service(enabled)
 
 
 def _restore(enabled: Setup, agent: Agent) -> Iterator[str]:
@@ -215,10 +212,10 @@ def _restore(enabled: Setup, agent: Agent) -> Iterator[str]:
         yield f"You changed {', '.join(names)} there, so that stays, and still names Headroom. Take it out yourself."
 
 
-def _remove_service(enabled: Setup, heirs: Sequence[psutil.Process]) -> str:
+def _remove_service(enabled: Setup) -> str:
     manager = managers.named(enabled.manager)
-    holders = dependants.find([enabled.port], heirs)
-    setup.retire(process.pid for process in holders)
+    holders = dependants.find([enabled.port], dependants.with_ids(setup.heirs()))
+    setup.file().unlink()
     if holders and service.process():
         manager.uninstall()
         return f"Removed the service. Its proxy stays until these have ended: {dependants.names(holders)}."

@@ -39,7 +39,7 @@ def find(wiring: Wiring, line: CommandLine | None, environment: Mapping[str, str
     for word in _ELSEWHERE.get(agent, ()):
         if line.has(word) or line.subcommand == word:
             yield f"With `{word}`, {agent.title} asks its model from elsewhere, and not through Headroom. Leave it out."
-    if not wiring.pointed_at or not agent.own_file_suffices:
+    if not wiring.pointed_by_settings:
         yield from _in_a_daemon(agent, line, environment)
 
 
@@ -77,7 +77,8 @@ def _in_a_daemon(agent: Agent, line: CommandLine, environment: Mapping[str, str]
         yield 'If Codex says "open in another app", its daemon still has that conversation: wait a minute, and press R.'
     if headroom_at(proxy_in(dependants.variables(daemon))):
         return
-    if agent is CLAUDE and not line.has("-p", "--print"):
+    interactive = line.converses and not line.has("-p", "--print")
+    if agent is CLAUDE and (interactive or line.subcommand in ("agents", "attach", "respawn")):
         yield (
             "Claude Code's daemon was started without Headroom, so background sessions (--bg, the agents view) go "
             "around it. Run `headroom enable claude`, or end them with `claude daemon stop --any` and start again."

@@ -1,6 +1,7 @@
 """The background processes of Claude Code and Codex. Each keeps the variables that it first had."""
 
 import contextlib
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,14 +23,14 @@ def processes_of(agent: Agent, environment: Mapping[str, str]) -> list[psutil.Pr
     def place(variables: Mapping[str, str]) -> str | None:
         return variables.get(agent.folder[0]) or variables.get("HOME")
 
-    found = []
-    for process in dependants.own_processes():
-        # claude, .../claude.exe, `claude bg-spare`, node .../codex.js, .../claude/versions/2.1.358
-        program = [Path(word.replace(f"{agent.name} ", f"{agent.name}.")) for word in dependants.arguments(process)[:2]]
-        is_agent = any(path.stem == agent.name or path.match(f"{agent.name}/versions/*") for path in program)
-        if is_agent and place(dependants.variables(process) or environment) == place(environment):
-            found.append(process)
-    return found
+    found = [process for process in dependants.own_processes() if _runs(agent, dependants.arguments(process))]
+    return [process for process in found if place(dependants.variables(process) or environment) == place(environment)]
+
+
+def _runs(agent: Agent, arguments: list[str]) -> bool:
+    program = "".join(arguments[1:2] if Path("".join(arguments[:1])).name == "node" else arguments[:1])
+    # claude, .../claude.exe, claude bg-spare, .../codex.js, .../claude/versions/2.1.358
+    return bool(re.search(rf"(^|/){agent.name}(\.exe|\.js| [\w-]+|/versions/[^/]+)?$", program))
 
 
 def running(agent: Agent, environment: Mapping[str, str]) -> psutil.Process | None:

@@ -76,7 +76,8 @@ class _Service:
     def _launch(self) -> Child:
         self._serving = self._wanted
         self._code = self._code_seen = _code()
-        refresh_bundles(self._serving)
+        with contextlib.suppress(OSError):  # on a full disk, those that are there will do
+            refresh_bundles(self._serving)
         arguments = [
             f"--listen-port={self._serving.port}",
             "--set=started_as=service",

@@ -19,7 +19,6 @@ def held(agent: Agent, records: Sequence[Record], started: float, environment: M
     folder = agent.path("{folder}", environment)
     if agent is GEMINI:  # its requests name none
         return _gemini_sessions(folder, started) if records else []
-    records = [record for record in records if hasattr(record, "session")]
     named = [record.session for record in records if record.kind in ("main", "") and _ID.fullmatch(record.session)]
     found = list(dict.fromkeys(reversed(named)))[::-1]
     if pattern := _TRANSCRIPTS.get(agent):

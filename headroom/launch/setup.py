@@ -95,11 +95,11 @@ def save(setup: Setup) -> None:
     Path(draft.name).replace(file())
 
 
-def retire(pids: Iterable[int]) -> None:
-    """Remove the record. The service ends once these processes have, and all others that hold its address."""
-    (folder() / "heirs").touch(mode=0o600)
-    (folder() / "heirs").write_text(" ".join(map(str, pids)))
-    file().unlink()
+def add_heirs(pids: Iterable[int]) -> None:
+    """Note the running agents that have read the service's address. Once it is disabled, it stays for them."""
+    path = folder() / "heirs"
+    path.touch(mode=0o600)
+    path.write_text(" ".join(map(str, [*heirs(), *pids])))
 
 
 def heirs() -> list[int]:

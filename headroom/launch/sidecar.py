@@ -15,6 +15,7 @@ from headroom.launch import dependants
 from headroom.launch.child import Child, end_of
 
 _LOGS_KEPT = 20
+_REVIVALS = 5
 _STRAGGLERS_S = 0.5  # an agent's helpers end a moment after it
 
 
@@ -32,6 +33,7 @@ class Sidecar:
         self.log = home / "logs" / f"proxy-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
         self.pids: list[int] = []  # of the proxy, and of each that took its place
         self.stays_for: list[psutil.Process] = []
+        self._revivals = 0
         self._ports = ports
         self._environment = environment
         self._arguments = [str(self.log), " ".join(map(str, ports)), "--set=started_as=wrap", *arguments]
@@ -60,7 +62,8 @@ class Sidecar:
 
     def revive(self) -> None:
         """The keeper starts a dead proxy again, and this a dead keeper. The ledger lets conversations go on."""
-        if not self._keeper.is_running():
+        if not self._keeper.is_running() and self._revivals < _REVIVALS:
+            self._revivals += 1
             self._keeper.stop()
             with contextlib.suppress(OSError):
                 self._launch()

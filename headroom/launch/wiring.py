@@ -63,6 +63,9 @@ class Wiring:
         self._moved = {name: url for name, url in named.items() if self._can_move(name, url)}
 
         self.pointed_at = headroom_at(agent.proxy(environment) if agent else proxy_in(environment))
+        without_proxy = {name: value for name, value in environment.items() if not setup.is_network(name)}
+        # An agent's daemon misses our variables, but reads the same settings.
+        self.pointed_by_settings = bool(agent and self.pointed_at and headroom_at(agent.proxy(without_proxy)))
         self.shared = self.pointed_at or self._suitable_service()
         targets = list(dict.fromkeys(map(address_of, self._moved.values())))
         self.own_ports = free_ports(1 + len(targets)) if targets or not self.shared else []

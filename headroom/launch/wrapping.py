@@ -11,7 +11,7 @@ from headroom.cache import journal, running
 from headroom.ccr import warm_limits
 from headroom.config import HeadroomConfig, home
 from headroom.launch import always_on, bypasses, consent, daemons, dependants, foreground, sessions, setup, trust
-from headroom.launch.agents import CLAUDE, OPENCODE, Agent
+from headroom.launch.agents import AGENTS, CLAUDE, OPENCODE, Agent
 from headroom.launch.command_lines import CommandLine
 from headroom.launch.company import local_port
 from headroom.launch.sidecar import Sidecar
@@ -62,7 +62,7 @@ class Wrap(contextlib.ExitStack):
     def run(self) -> int:
         """The command's exit code, or minus the signal that killed it. Raises OSError if it cannot start."""
         added = []
-        if self._agent and self._line and (self._sidecar or not self._wiring.pointed_at):
+        if self._agent and self._line and (self._sidecar or not self._wiring.pointed_by_settings):
             added = daemons.arguments_against(self._agent, self._program, self._line)
         dependants.adopt_orphans()
         on_child_event = self._sidecar.revive if self._sidecar else lambda: None
@@ -91,11 +91,12 @@ class Wrap(contextlib.ExitStack):
     def _records(self) -> list[journal.Record]:
         own = self._sidecar.pids if self._sidecar else []
         shared = [proxy.pid for proxy in [self._wiring.shared, running.on_port(self._wiring.port)] if proxy]
-        return [
-            record
-            for record in journal.read(self._started)
-            if record.pid in own or (record.pid in shared and (not self._agent or record.client == self._agent.title))
-        ]
+        records = journal.read(self._started)
+        return [each for each in records if each.pid in own or (each.pid in shared and self._may_have_sent(each))]
+
+    def _may_have_sent(self, record: journal.Record) -> bool:
+        """With some providers an agent does not give its name, so this rules out only the other agents."""
+        return not self._agent or all(record.client != each.title for each in AGENTS.values() if each != self._agent)
 
     def _resume_command(self, records: Sequence[journal.Record]) -> str:
         if not self._agent or not self._line:
@@ -104,7 +105,7 @@ class Wrap(contextlib.ExitStack):
             return ""
         held = []
         with contextlib.suppress(OSError):
-            ours = [record for record in records if record.client == self._agent.title]
+            ours = [record for record in records if self._may_have_sent(record)]
             held = sessions.held(self._agent, ours, self._started, os.environ)
         # On a shared proxy, a second conversation may be another terminal's.
         known = held and (len(held) == 1 or not self._wiring.shared)

@@ -16,7 +16,6 @@ from mitmproxy import ctx, http, master, options
 from mitmproxy.tools import cmdline, main
 
 from headroom.mitm.egress import Company, Egress
-from headroom.mitm.presence import Presence
 
 logger = logging.getLogger(__name__)
 
@@ -34,9 +33,7 @@ def run(
     def make(opts: options.Options) -> master.Master:
         opts.update(confdir=str(confdir), listen_host="127.0.0.1", ssl_verify_upstream_trusted_ca=str(roots))
         made = _web_master(opts) if web else _dump_master(opts)
-        presence = Presence()
-        presence.name = "headroom-presence-of-server"  # until mitm.addons() lists it
-        made.addons.add(Egress(company), presence, *extra_addons)
+        made.addons.add(Egress(company), *extra_addons)
         return made
 
     for name in ("mitmproxy.proxy.server", "mitmproxy.addons.clientplayback"):

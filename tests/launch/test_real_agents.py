@@ -32,8 +32,8 @@ def open_claude(terminal, command):
 
 
 def leave(terminal, command):
-    terminal.enter(command)
-    return terminal.ended()
+    terminal.enter(command, until="shell>")
+    return terminal.text
 
 
 def nothing_of_ours_runs():
@@ -43,11 +43,11 @@ def nothing_of_ours_runs():
 def wrapped_codex(codex):
     with Desk(codex) as desk:
         terminal = desk.terminal()
-        open_codex(terminal, "headroom wrap codex -m gpt-5.5")  # with an API key, no question comes first
+        open_codex(terminal, "headroom wrap codex -m gpt-mine")  # with an API key, no question comes first
         desk.chat(terminal, through_headroom=True)
         screen = leave(terminal, "/quit")
         first = re.search(r"codex resume ([\w-]+)", screen)
-        assert re.search(HINT, screen)[1] == f"headroom wrap codex -m gpt-5.5 resume {first[1]}"
+        assert re.search(HINT, screen)[1] == f"headroom wrap codex -m gpt-mine resume {first[1]}"
         assert nothing_of_ours_runs() and not processes("--managed-daemon")
 
         open_codex(terminal, first[0])  # Codex's own hint, which starts its daemon
@@ -55,7 +55,7 @@ def wrapped_codex(codex):
         leave(terminal, "/quit")
         assert processes("--managed-daemon")
 
-        open_codex(terminal, "headroom wrap codex -m gpt-5.5")
+        open_codex(terminal, "headroom wrap codex -m gpt-mine")
         desk.chat(terminal, through_headroom=True)
         hint = re.search(HINT, leave(terminal, "/quit"))[1]
         open_codex(terminal, "codex")  # this is now the latest conversation
@@ -65,7 +65,7 @@ def wrapped_codex(codex):
         open_codex(terminal, hint)
         desk.chat(terminal, through_headroom=True)
         asked = [each for each in desk.server.provider.requests if b"ping-5" in each.raw and b"pong-3" in each.raw]
-        assert asked and asked[0].body["model"] == "gpt-5.5" and b"ping-4" not in asked[0].raw
+        assert asked and asked[0].body["model"] == "gpt-mine" and b"ping-4" not in asked[0].raw
         leave(terminal, "/quit")
         assert nothing_of_ours_runs()
 
@@ -86,7 +86,7 @@ def wrapped_claude(claude):
         open_claude(terminal, "headroom wrap claude --model opus")
         desk.chat(terminal, through_headroom=True)
         screen = leave(terminal, "/exit")
-        session = re.search(r"claude --resume ([\w-]+)", screen)[1]
+        session = next(desk.home.glob(".claude/projects/*/*.jsonl")).stem
         assert re.search(HINT, screen)[1] == f"headroom wrap claude --model opus --resume {session}"
         assert nothing_of_ours_runs()
 
@@ -105,27 +105,9 @@ def wrapped_claude(claude):
         terminal.see("pong-2")
         desk.chat(terminal, through_headroom=True)
 
-        terminal = desk.terminal()
-        terminal.run("claude daemon stop --any")
-
 
 def test_wrap_leaves_claude_codes_background_sessions_working(tell):
     tell(wrapped_claude, "claude")
-
-
-def claude_daemon_first(claude):
-    with Desk(claude) as desk:
-        terminal = desk.terminal()
-        in_the_background(desk, terminal, "claude", through_headroom=False)
-        _, screen = in_the_background(desk, terminal, "headroom wrap claude", through_headroom=False)
-        assert screen.index("`headroom enable claude`") < screen.index("backgrounded")
-
-        terminal.run("headroom enable claude --yes")
-        in_the_background(desk, terminal, "claude", through_headroom=True)
-
-
-def test_a_daemon_that_claude_code_started_earlier_is_named_with_a_fix_that_works(tell):
-    tell(claude_daemon_first, "claude")
 
 
 def always_on(claude, codex):
@@ -136,6 +118,9 @@ def always_on(claude, codex):
         settings.write_text(before := json.dumps({"env": {"HTTPS_PROXY": desk.company.url}}, indent=2))
         shell, first, second = desk.terminal(), desk.terminal(), desk.terminal()
         shell.run("codex app-server daemon start")
+        in_the_background(desk, shell, "claude", through_headroom=False)
+        _, screen = in_the_background(desk, shell, "headroom wrap claude", through_headroom=False)
+        assert screen.index("Run `headroom enable claude`") < screen.index("backgrounded")
 
         shell.start("headroom enable claude codex")
         shell.see(r"status line\? \[Y/n\]")
@@ -145,6 +130,7 @@ def always_on(claude, codex):
         shell.press("y\n")
         assert "Headroom is on" in shell.ended()
 
+        in_the_background(desk, shell, "claude", through_headroom=True)  # both daemons are older than the service
         open_claude(first, "claude")
         open_codex(second, "codex")
         desk.chat(first, through_headroom=True)
@@ -160,6 +146,7 @@ def always_on(claude, codex):
         assert settings.read_text() == before and not (desk.home / ".codex/.env").exists()
         desk.chat(first, through_headroom=True)  # it has read our address, and keeps it
         leave(first, "/exit")
+        shell.run("claude daemon stop --any")
         eventually(nothing_of_ours_runs, "the proxy to end with the last agent")
         assert not running.proxies()
 

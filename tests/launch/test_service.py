@@ -44,8 +44,8 @@ def shortens(desk):
     agent = new_agent(desk)
     desk.server.provider.script(shell(), "Done.")
     agent.start()
-    agent.answer(job_log())
-    return desk.server.provider.last.results != [job_log()]
+    agent.answer(log := job_log())
+    return desk.server.provider.last.results != [log]
 
 
 def logged(text):

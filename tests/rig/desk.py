@@ -35,7 +35,9 @@ class Terminal:
         self._screen = pyte.Screen(_SIZE[1], _SIZE[0])
         self._screen.write_process_input = self.press  # programs ask where the cursor is
         self._screen.report_device_status = self._report
+        self._rows = [""] * _SIZE[0]
         self._stream = pyte.ByteStream(self._screen)
+        self.ended()
 
     def _report(self, mode, private=False):
         pyte.Screen.report_device_status(self._screen, mode)
@@ -46,23 +48,31 @@ class Terminal:
 
     @property
     def text(self):
-        return "\n".join(line.rstrip() for line in self._screen.display).strip()
+        for row in self._screen.dirty:  # pyte's `display` takes 20 ms, which adds up
+            cells = self._screen.buffer[row]
+            self._rows[row] = "".join(cells[column].data for column in range(_SIZE[1])).rstrip()
+        self._screen.dirty.clear()
+        return "\n".join(self._rows).strip()
 
     def press(self, keys):
         os.write(self._fd, keys.encode())
 
     def watch(self, seconds):
         while select.select([self._fd], [], [], seconds)[0]:
-            # pyte would print the key protocols' sequences, such as ESC [ > 4 ; 2 m, as text.
-            self._stream.feed(re.sub(rb"\x1b\[[<>=][\d;]*[a-z]|\x1b\[\?u", b"", os.read(self._fd, 65536)))
+            # pyte has no second screen to leave, and would print sequences such as ESC [ > 4 ; 2 m as text.
+            output = os.read(self._fd, 65536).replace(b"\x1b[?1049l", b"\x1b[2J\x1b[H")
+            self._stream.feed(re.sub(rb"\x1b\[[<>=][\d;]*[a-z]|\x1b\[\?u", b"", output))
             seconds = 0
 
-    def see(self, pattern):
+    def see(self, pattern, pressing=""):
+        pressed = 0
         deadline = time.monotonic() + PATIENCE
         while not (found := re.search(pattern, self.text)):
             assert time.monotonic() < deadline, f"the screen lacks {pattern!r}:\n{self.text}"
+            if time.monotonic() > pressed + 3:
+                self.press(pressing)
+                pressed = time.monotonic()
             self.watch(0.1)
-            time.sleep(0.05)
         return found
 
     def start(self, command):
@@ -75,15 +85,15 @@ class Terminal:
         return self.ended()
 
     def ended(self):
-        self.see(r"(^|\n)shell>(\n|$)")
+        self.see("shell>")
         return self.text
 
-    def enter(self, line):
-        """Type into an agent, which would take an Enter that comes at once for part of a paste."""
+    def enter(self, line, until):
+        """Type into an agent. It takes an Enter that comes at once for part of a paste, and may miss an early one."""
         self.press(line)
         self.see(re.escape(line))
         time.sleep(0.2)
-        self.press("\r")
+        self.see(until, pressing="\r")
 
 
 class _WithoutWebSockets(Server):
@@ -148,17 +158,18 @@ class Desk(contextlib.ExitStack):
         began = time.time()
         question = self.question()
         yield question
-        eventually(lambda: any(question.encode() in each.raw for each in self.server.provider.requests), question)
-        if through_headroom:
-            eventually(lambda: journal.read(began), f"{question} to come through Headroom")
-        else:
-            assert not journal.read(began)
+        requests = self.server.provider.requests
+        asked = eventually(lambda: [each for each in requests if question.encode() in each.raw], question)
+
+        def recorded():
+            return any(record.session in asked[0].headers.values() for record in journal.read(began))
+
+        assert eventually(recorded, f"{question} to come through Headroom") if through_headroom else not recorded()
 
     def chat(self, terminal, through_headroom):
         """One exchange with the agent that has the terminal."""
         with self.asking(through_headroom) as question:
-            terminal.enter(question)
-            terminal.see(question.replace("ping", "pong"))
+            terminal.enter(question, until=question.replace("ping", "pong"))
 
 
 def processes(*words):
