@@ -1,8 +1,10 @@
 """A real llama.cpp server behind a real mitmdump, on all three of its APIs: `make test-llama`.
 
 The examples in tools.jinja bring a very small model to retrieve line 60 of a log, and to say how long its job took.
-That shows the protocol, not a model's judgement. The first run installs the server and the model into .tools/.
-This file's name keeps it out of `make test`.
+Of all that leads up to that, the template shows it only the marker. So the answer can come from nowhere but a
+retrieval, and the wording of views does not matter. That shows the protocol, not a model's judgement.
+
+The first run installs the server and the model into .tools/. This file's name keeps it out of `make test`.
 """
 
 import json
@@ -84,7 +86,7 @@ def messages(client, url, stream, more):
             reply = events.get_final_message()
     else:
         reply = api.create(**request)
-    assert reply.stop_reason != "tool_use"
+    assert reply.stop_reason != "tool_use", reply.content
     return "".join(block.text for block in reply.content), reply.to_json()
 
 
