@@ -29,6 +29,7 @@ from headroom.usage import Usage
 _REASONING = ("thinking", "redacted_thinking")
 _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "mcp_toolset", "advisor")
 _LOOK_BACK = 20  # how many blocks before a breakpoint the provider searches for a cached prefix
+_MOST_MARKS = 4
 _LATE_TOOLS_BETA = "mid-conversation-tool-changes-"
 _BILLING_BLOCK = "x-anthropic-billing-header:"  # Claude Code changes it in every request, and the cache ignores it
 _LIFETIMES_S = {"5m": 300, "1h": 3600}
@@ -71,6 +72,12 @@ def _sent_back(part: Part) -> Json:
     if part.kind == "call":
         block["input"] = part.input  # a model can write any JSON there, but the API reads only an object
     return block
+
+
+def _marks(messages: Sequence[Json]) -> list[Json]:
+    blocks = [block for message in messages for block in _blocks(message)]
+    inner = [each for block in blocks for each in objects(block.get("content"))]
+    return [block["cache_control"] for block in (*blocks, *inner) if block.get("cache_control")]
 
 
 def _mark_last_blocks(messages: list[Json], marks: list[Json]) -> None:
@@ -246,6 +253,22 @@ class Anthropic(Wire):
 
     def cache_seconds(self, request: Json, model: str) -> int:
         return marked_seconds(request)
+
+    def breakpoints_in(self, items: Sequence[Json]) -> int:
+        return len(_marks(items))
+
+    def add_breakpoint(self, request: Json, index: int, in_history: int) -> None:
+        messages = self.items(request)
+        recent = _marks(messages[-_MARKED_TAIL:])
+        outside = [request, *objects(request.get("tools")), *_system(request)]
+        used = in_history + sum(bool(each.get("cache_control")) for each in outside)
+        if not recent or len(recent) != in_history or used >= _MOST_MARKS:
+            return
+        while index and messages[index].get("role") != "user":
+            index -= 1
+        marked = [messages[index]]
+        _mark_last_blocks(marked, recent[:1])  # longer lifetimes must come first, so ours copies the next one's
+        messages[index] = marked[0]
 
     def takes_late_tools(self, betas: str) -> bool:
         return _LATE_TOOLS_BETA in betas

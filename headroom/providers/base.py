@@ -217,6 +217,14 @@ class Wire(Protocol):
         """How long the provider keeps this history cached. 0 if that is not known."""
         return 0
 
+    def breakpoints_in(self, items: Sequence[Json]) -> int:
+        """How many cache breakpoints these items have, where the API limits their number."""
+        return 0
+
+    def add_breakpoint(self, request: Json, index: int, in_history: int) -> None:
+        """Have the history cached up to this item too, if a breakpoint is spare. It has `in_history` already."""
+        return
+
     def takes_late_tools(self, betas: str) -> bool:
         """Whether a tool can be declared at no cost, and offered later with no edit."""
         return False

@@ -119,3 +119,14 @@ def test_openais_long_writes_and_tier_are_read(wire, read, wrote):
 def test_geminis_tier_is_read(traffic, tier):
     counts = {"promptTokenCount": 9, "trafficType": traffic}
     assert round_of(GEMINI, {"usageMetadata": counts}).usage == Usage(9, tier=tier)
+
+
+@pytest.mark.parametrize(("in_system", "added"), [(2, 1), (3, 0)])
+def test_a_breakpoint_is_added_to_an_old_message_only_if_one_is_spare(in_system, added):
+    marked = {"type": "text", "text": "Hi.", "cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    old = [{"role": role, "content": "Hi."} for role in ("user", "assistant") * 5]
+    request = {"system": [marked] * in_system, "messages": [*old, {"role": "user", "content": [marked]}]}
+    ANTHROPIC.add_breakpoint(request, 3, in_history=1)
+    assert ANTHROPIC.breakpoints_in(request["messages"]) == 1 + added
+    assert request["messages"][2]["content"] == ([marked] if added else "Hi.")
+    assert old[2]["content"] == "Hi."
