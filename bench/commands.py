@@ -58,8 +58,9 @@ def _rows(folder):
         yield f"retrieve --query, {amount(size)}", *headroom("retrieve", hash_, "--query", "cache shard")
         yield f"show, {amount(size)}", *headroom("show", hash_)
         yield f"replay, {amount(size)}", *headroom("replay", _transcript(folder, size))
-    for count in (500, 50_000):
+    for count in (500, 270_000):
         _fill_journal(count)
+        yield f"savings, {count:,} requests, the first time", *headroom("savings")
         yield f"savings, {count:,} requests", *headroom("savings")
         yield f"savings --html, {count:,} requests", *headroom("savings", "--html", folder / "savings.html")
     yield "purge", *headroom("purge", "--yes")
@@ -102,14 +103,15 @@ def _transcript(folder, size):
 
 
 def _fill_journal(count):
-    """A month of requests."""
+    """Requests over all the time that the journal keeps, with only the fields that version 0.1 wrote."""
     shutil.rmtree(journal.folder(), ignore_errors=True)
-    rng, month = random.Random(count), 30 * 86_400
+    rng = random.Random(count)
+    period = 89 * 86_400
     rewrites = [("Read", "line-numbers"), ("Read", "references"), ("Bash", "logs"), ("Grep", "search")]
     for n in range(count):
         before, (tool, name) = rng.randrange(800, 9_000), rng.choice(rewrites)
         record = journal.Record(
-            time=time.time() - month * n / count,
+            time=time.time() - period * n / count,
             client=rng.choice(("Claude Code", "opencode")),
             host="api.anthropic.com",
             model=rng.choice(("claude-sonnet-4-5", "claude-haiku-4-5")),

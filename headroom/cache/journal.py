@@ -22,8 +22,6 @@ FORMAT = "v1"
 FILES = "????-??-??.jsonl"
 SUMS = ".sums"  # beside a day's file: what reports have made of it
 
-Billed = Usage
-
 
 class Cut(Struct, frozen=True, array_like=True, gc=False):
     """The tokens that one request lacks, in all results of one tool and interceptor."""

@@ -132,9 +132,9 @@ def _named(value: object) -> Iterator[tuple[str, Json]]:
 def name_of(call: ToolCall) -> str:
     """A result's file or command. Empty if it has neither."""
     action = describe(call)
-    if action.command:
+    if action.command and not action.reads:
         return _plain_words(action.command)[:_NAME_CHARS]
-    return (action.path or action.searched or next(iter(action.edits), ""))[-_NAME_CHARS:]
+    return (", ".join(action.reads or action.edits) or action.path or action.searched)[-_NAME_CHARS:]
 
 
 def _plain_words(command: str) -> str:

@@ -185,7 +185,9 @@ def _count_views(totals: _Totals, conversation: Conversation, unchanged: _Totals
     new = new_results(conversation, newest)
     totals.results = len(conversation.shown)
     on_server = bool(conversation.traits.previous_reply)
-    if unchanged and (on_server or unchanged.results + len(new) == totals.results):
+    # A client that clears an old result causes a miss.
+    missed = unchanged and any(usage.cache_read < unchanged.usage.cache_read for usage in totals.record.rounds[:1])
+    if unchanged and (on_server or (unchanged.results + len(new) == totals.results and not missed)):
         old = unchanged.removed
     else:  # a fold frees what the view had left, so the view's saving goes on
         old = _removed([*conversation.folded, *conversation.shown[: totals.results - len(new)]])

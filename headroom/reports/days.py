@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import inspect
 import multiprocessing
 import os
 import threading
@@ -16,10 +17,12 @@ from pathlib import Path
 import msgspec
 
 from headroom.cache import journal
+from headroom.ccr import balance
 from headroom.keys import digest
+from headroom.providers import prices
+from headroom.reports.stakes import Stakes
 from headroom.reports.tally import Tally, tally
 
-_METHOD = "1"  # raise it with any change to what a record adds to the sums
 _WORTH_A_PROCESS = 8_000_000  # bytes of records
 _MOST_PROCESSES = 4
 
@@ -30,8 +33,8 @@ _decoder = msgspec.msgpack.Decoder(Tally, dec_hook=lambda _, pair: complex(*pair
 def tallies(since: float) -> Iterator[Tally]:
     """The newest first. Raises StoreError."""
     with journal.reading():
-        prices = metadata.version("genai-prices")
-        stamps = {path: _stamp(path, prices) if since <= _start(path) else b"" for path in journal.days(since)[::-1]}
+        method = _method()
+        stamps = {path: _stamp(path, method) if since <= _start(path) else b"" for path in journal.days(since)[::-1]}
         kept = {path for path, stamp in stamps.items() if stamp and _begins_with(path.with_suffix(journal.SUMS), stamp)}
         with contextlib.closing(_add_up({path: stamps[path] for path in stamps if path not in kept}, since)) as made:
             for path, stamp in stamps.items():
@@ -44,11 +47,17 @@ def _start(path: Path) -> float:
     return 0.0
 
 
-def _stamp(path: Path, prices: str) -> bytes:
+def _method() -> str:
+    """Names the code and the prices that turn records into sums."""
+    sources = [Path(inspect.getfile(each)).read_text("utf-8") for each in (balance, prices, Stakes, Tally)]
+    return digest(metadata.version("genai-prices"), *sources)
+
+
+def _stamp(path: Path, method: str) -> bytes:
     """Names all that a day's sums depend on. Their hours are local."""
     status = path.stat()
     offsets = [time.localtime(_start(path) + seconds).tm_gmtoff for seconds in (0, 86_400)]
-    return digest(_METHOD, prices, str([status.st_size, status.st_mtime_ns, *offsets])).encode()
+    return digest(method, str([status.st_size, status.st_mtime_ns, *offsets])).encode()
 
 
 def _begins_with(path: Path, stamp: bytes) -> bool:

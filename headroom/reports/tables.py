@@ -258,6 +258,5 @@ def _label(savings: Savings, by: str, name: str) -> str:
 
 
 def _conversation(name: str, project: str) -> str:
-    # Ids that begin with a time, as Codex's do, differ only further on.
-    short = name if len(name) <= 2 * _ID_CHARS else f"{name[:_ID_CHARS]}…{name[-4:]}"
+    short = name[:_ID_CHARS]
     return short if project == UNKNOWN else f"{PurePosixPath(project).name or project} {short}"

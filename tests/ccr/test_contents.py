@@ -12,6 +12,7 @@ from tests.rig import FORMATS
         ("pytest tests/test_cart.py -q", "pytest tests/test_cart.py"),
         ("cd /home/ana/shop && git diff HEAD~1 | head -50", "git diff HEAD~1 | head"),
         ("grep -rn 'def total' src/", "grep … src/"),
+        ("echo '== cart'; cat -n src/cart.py", "src/cart.py"),
         ("API_KEY=hunter2 make deploy", "make deploy"),
         ("mysql -u root -p hunter2 shop", "mysql … shop"),
         ("deploy --token hunter2/hunter2 site", "deploy … site"),

@@ -23,6 +23,7 @@ from tests.rig import (
     FORMATS,
     PATIENCE,
     RARE_LINE,
+    ClaudeCode,
     Failed,
     Reply,
     Retrieve,
@@ -30,6 +31,7 @@ from tests.rig import (
     in_process,
     job_log,
     shell,
+    source_file,
 )
 
 FAILING = """
@@ -94,6 +96,20 @@ def test_what_went_wrong_or_cost_extra_is_recorded(start_proxy, connect, provide
     savings = Savings(found)
     assert savings.failures["failing"] >= 1
     assert dollars(savings.total.net) < 0 > dollars(savings.total.lines["edit_misses"])
+
+
+def test_a_result_that_the_client_has_cleared_stops_counting(start_proxy, connect, provider):
+    agent = connect(ANTHROPIC, via=start_proxy(), like=ClaudeCode())
+    provider.refuses.clear()
+    provider.script(shell(), shell(), shell(), "Done.")
+    agent.start()
+    agent.answer(job_log())
+    agent.answer("ok")
+    agent.history[2]["content"][0]["content"] = "[Old tool result content cleared]"
+    agent.answer(source_file(200))  # so that the prompt grows all the same
+    *_, held, cleared = records(4)
+    assert sum(cut.old for cut in held.cuts) > 1_000
+    assert sum(cut.old for cut in cleared.cuts) == 0
 
 
 def test_a_journal_that_cannot_be_written_fails_no_request(start_proxy, connect, provider, headroom_home):
