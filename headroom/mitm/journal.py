@@ -7,7 +7,6 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 from mitmproxy import http
 
@@ -32,8 +31,8 @@ _CLIENTS = {
     "geminicli": "Gemini CLI",
     "copilot": "Copilot",
 }
+# Anthropic, in Anthropic/Python 0.60.0
 _PRODUCT = re.compile(r"[\w.-]{1,40}")
-_MODEL_IN_PATH = re.compile(r"/models?/([^/]+?)(?::\w+|/[\w-]+)$")
 
 
 def client_of(request: http.Request) -> str:
@@ -44,8 +43,7 @@ def client_of(request: http.Request) -> str:
 
 
 def model_of(request: http.Request, body: Json) -> str:
-    in_path = _MODEL_IN_PATH.search(unquote(request.path.partition("?")[0]))
-    model = body.get("model") or (in_path[1] if in_path else "")
+    model = body.get("model") or callers.model_in_path(request)
     return model.removeprefix("models/")[:_NAME_CHARS] if isinstance(model, str) else ""
 
 

@@ -77,7 +77,7 @@ _MEASURED = (
 )
 REPLAYED = "A replay cannot show how the model would have behaved. Each extra turn would make the saving smaller."
 FOLDS_DROP_REASONING = (
-    "A fold puts stubs in place of old results, which the model can retrieve. "
+    "A fold frees tokens by putting stubs in place of old results, which the model can retrieve. "
     "Where earlier reasoning is bound to the history, it goes with the fold and does not come back."
 )
 _ID_CHARS = 8
@@ -193,9 +193,7 @@ def folds(listed: Sequence[Fold], title: str) -> Table:
         name = f"{when}, {_conversation(each.labels.conversation, each.labels.project)}"
         figures = [number(fold.results), short_number(fold.freed), short_number(fold.reasoning)]
         rows.append([f"{name}: {_FOLD_CAUSES.get(fold.why, fold.why)}", *figures])
-    return Table(
-        title, ["When, where and why", "Results", "Tokens freed", "Reasoning dropped"], rows, note=FOLDS_DROP_REASONING
-    )
+    return Table(title, ["When, where and why", "Results", "Freed", "Reasoning"], rows, note=FOLDS_DROP_REASONING)
 
 
 def largest(results: Sequence[Shortened]) -> Table:

@@ -132,7 +132,7 @@ class _Adder:
         if row.requests:
             latest = max([record.time for record in records if not record.refresh])
             self._last_seen[labels.client] = max(self._last_seen[labels.client], latest)
-        self._started[labels.conversation] = min(labels, self._started.get(labels.conversation, labels))
+        self._started[labels.conversation] = min(labels, self._started.get(labels.conversation, labels))  # by hour
 
     def _book(self, labels: Labels, records: list[Record]) -> Row:
         lines: balance.Lines = defaultdict(complex)
