@@ -111,15 +111,18 @@ class Column:
                 found[self.cells[at]].append(self.rows[at])
         return found.values()
 
-    def odd_rows(self) -> Iterator[int]:
-        """Those with a rare or outlying value, or a failure, and both sides of a break in a sequence."""
+    def odd_rows(self, are_alike: bool = False) -> Iterator[int]:
+        """Those with a rare or outlying value, or a failure, and both sides of a break in a sequence.
+
+        `are_alike` says that the values differ only in numbers, which spares the search for odd words.
+        """
         if len(self.counts) < 2:
             return
-        odd = [*self._rare(), *self._odd_shapes(), *self.duplicates()]
+        odd = [*self._rare(), *self.duplicates()]
         for series in self.series if len(self.counts) > _MOST_CATEGORIES else ():
             odd += (value for value in self.outliers(series) if self.counts[value] <= FEW)
-        if not self._by_shape:
-            odd += self._rare_words()
+        if not are_alike:
+            odd += self._odd_shapes() + self._rare_words()
         if self.is_category:
             odd += (value for value, count in self.counts.items() if count <= MOST_FAILURES and ALARM.search(value))
         for rows in self.rows_by_value(odd):
@@ -192,6 +195,8 @@ class Column:
 
     def _rare_words(self) -> list[str]:
         """In text with a small vocabulary, the values that use other words."""
+        if self._by_shape:  # which has told them apart already
+            return []
         sample = _WORD.findall(" ".join(value[:_VALUE_CHARS] for value in spread(list(self.counts), _SAMPLE)))
         if 3 * len(set(sample)) >= len(sample):
             return []

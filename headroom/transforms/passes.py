@@ -24,8 +24,8 @@ _TICKED = r"""
   | (?:\#\ Subtest:\ .*\n\ *)?ok\ \d+\ (?!.*\#\ (?:SKIP|TODO)).*  # TAP: ok 1 - opens, and Node's lines around it
     (?:\n\ +---(?:\n\ +(?:duration_ms|type):.*)*\n\ +\.\.\.)?
 """
-_LINE = re.compile(rf"^\ *+(?:{_PASSED})\r?$", re.VERBOSE | re.MULTILINE)
-_LINE_OR_TICK = re.compile(rf"^\ *+(?:{_PASSED}{_TICKED})\r?$", re.VERBOSE | re.MULTILINE)
+_LINE = re.compile(rf"^(?=.{{0,600}}+$)\ *+(?:{_PASSED})\r?$", re.VERBOSE | re.MULTILINE)
+_LINE_OR_TICK = re.compile(rf"^(?=.{{0,600}}+$)\ *+(?:{_PASSED}{_TICKED})\r?$", re.VERBOSE | re.MULTILINE)
 # "Tests:  9 passed" (Jest, Vitest), "  9 passing (3ms)" (Mocha, Playwright), "# pass 9" (Node), "1..9" (TAP)
 _VERDICT = re.compile(r"\n *+(?:Tests:?  +\d|\d+ pass(?:ing|ed) \(\d|[ℹ#] pass +\d|1\.\.\d)")
 _HINTS = ("PASS", "\nok ", ". ok", "OK ]", "Passed", "%]", "✓", "✔", "√")

@@ -19,7 +19,7 @@ _TERM = re.compile(rf"[^\W{_UNSPACED}]+(?:[-./:@+]+[^\W{_UNSPACED}]+)*")
 # Each two characters of 二重に請求
 _PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
 # 2031-05-06, 08:00:12.5, 45ms, 9fceb02a
-_FLEETING = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:[\d.,]+|(?<![\d.])[\d.]++ ?[mµn]?s\b|\b[0-9a-f-]{8,}+\b")
+_FLEETING = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:[\d.,]+|(?<![\d.])[\d.]++ ?[mµn]?s\b|\b[0-9a-f-]{8,64}+\b")
 _FILLER = frozenset(
     _TERM.findall(
         "the and for are was were what which who how why when where with that this these those from have has had does"

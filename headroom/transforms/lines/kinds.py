@@ -40,6 +40,7 @@ def is_stamped(line: str) -> bool:
 class Log:
     def __init__(self, text: str, may_sample: bool) -> None:
         """If it may be sampled, entries of one kind can differ in their names too."""
+        self.may_sample = may_sample
         text = passes.blanked(text)
         lines = text.split("\n")
         encoded = (text if may_sample else cuts.masked(text)).encode(errors="replace")

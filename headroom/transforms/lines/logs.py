@@ -85,7 +85,7 @@ class _Fold:
         if self._kind_of:
             self._show_neighbours()
             self._show_notable()
-            self._shown.update(_slowest(passed, self._texts), passed[:1])
+            self._shown.update(_slowest(passed, self._texts))
             self._shown.update(question.asked(self._texts, context))
             self._shown.update(self._changed(context.earlier))
             self._shown.update(range(len(self._texts))[-_TAIL:])
@@ -102,7 +102,7 @@ class _Fold:
             columns = list(self._log.columns(kind))
             self._shown.update((kind[0], kind[-1]))
             for column in columns:
-                self._shown.update(column.odd_rows(), column.telling_rows())
+                self._shown.update(column.odd_rows(are_alike=not self._log.may_sample), column.telling_rows())
             self._counts.append([f"{each.name} {counts}".lstrip() for each in columns if (counts := each.counted())])
 
     def _changed(self, earlier: str) -> Iterator[int]:

@@ -30,7 +30,9 @@ def joined(groups: list[Group]) -> Iterator[list[int]]:
     words = zip(*(group.words for group in groups), strict=True)
     varying = [at for at, column in enumerate(words) if len(set(column)) > 1]
     is_template = 2 * len(varying) <= len(groups[0].words)
-    splits = [split for at in varying if (split := _split(groups, at)).parts]
+    total = _count(groups)
+    splits = [_split(groups, at) for at in varying]
+    splits = [split for split in splits if 10 * _count(split.rest) < 9 * total]  # the others find next to nothing
     best = min(splits, key=lambda split: (split.by_name, len(split.parts)), default=None)
     if is_template and (not best or best.by_name):
         yield sorted(chain.from_iterable(group.numbers for group in groups))
