@@ -172,12 +172,10 @@ class Keeper:
         with self._lock:
             if now < Stop.load(self._table, pause.host, pause.model).until or not self._pays(pause):
                 return False
-            balance = Balance.today(self._table, pause.owner, now)
-            balance.closed = balance.closed or balance.dollars - pause.cost < -DAILY_LOSS
-            if not balance.closed:
-                balance.dollars -= pause.cost
-            balance.save(self._table, pause.owner)
-        return not balance.closed
+            if Balance.today(self._table, pause.owner, now).dollars - pause.cost < -DAILY_LOSS:
+                return False
+            self._book(pause.owner, now, -pause.cost)
+        return True
 
     def _pays(self, pause: Pause) -> bool:
         """A refresh is worth its own chance of a return, and also that of the later ones, which need it."""

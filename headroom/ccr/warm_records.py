@@ -16,8 +16,7 @@ from headroom.keys import digest
 # The longer a pause has lasted, the longer it goes on, so the chance in the nth lifetime is an nth of this.
 _FIRST_CHANCE_WITH_CALL = 0.4
 _FIRST_CHANCE_AFTER_TURN = 0.25
-_FIRST_WEIGHT = 30.0  # that guess counts as this many pauses
-_FADING = 0.98  # for each pause, so that the odds follow a change of habits
+_MEMORY = 50  # pauses: enough to even out luck, and few enough to follow a change of habits
 
 
 class _Record(msgspec.Struct):
@@ -33,21 +32,17 @@ class _Record(msgspec.Struct):
 
 
 class Odds(_Record):
-    """For one kind of pause, by step: how many pauses came that far, and how many of them then ended in a return."""
+    """For one kind of pause, by step: the share of those that came so far which then ended in a return."""
 
-    pauses: dict[int, float] = {}
-    returns: dict[int, float] = {}
+    chances: dict[int, float] = {}
 
     def chance(self, step: int, open_call: bool) -> float:
-        if step in self.pauses:
-            return self.returns[step] / self.pauses[step]
         first = _FIRST_CHANCE_WITH_CALL if open_call else _FIRST_CHANCE_AFTER_TURN
-        return first / step
+        return self.chances.get(step, first / step)
 
     def learn(self, step: int, open_call: bool, returned: bool) -> None:
-        weight = self.pauses.get(step, _FIRST_WEIGHT) * _FADING
-        self.returns[step] = self.chance(step, open_call) * weight + returned
-        self.pauses[step] = weight + 1
+        chance = self.chance(step, open_call)
+        self.chances[step] = chance + (returned - chance) / _MEMORY
 
 
 class Balance(_Record):
@@ -55,7 +50,6 @@ class Balance(_Record):
 
     day: str = ""
     dollars: float = 0.0
-    closed: bool = False  # the limit was reached
 
     @classmethod
     def today(cls, table: Table, owner: str, now: float) -> Self:

@@ -37,7 +37,7 @@ def test_refreshes_end_at_the_limit_or_when_a_return_has_become_unlikely(minutes
 
 
 def test_kind_of_pause_that_never_ends_is_given_up_and_taken_up_again():
-    counts = [wait(NEVER) for _ in range(80)]
+    counts = [wait(NEVER) for _ in range(120)]
     assert counts == sorted(counts, reverse=True)
     assert (counts[0], counts[-1]) == (3, 0)
     assert wait(NEVER, kind="another") == 3
@@ -55,9 +55,9 @@ def test_prompt_that_others_keep_warm_is_not_refreshed():
 
 def test_a_dollar_lost_ends_refreshing_for_that_user_and_day():
     assert [wait(NEVER, size=600_000) for _ in range(4)] == [3, 3, 2, 0]
-    assert wait(400) == 0
-    assert wait(400, owner="another") == 1
-    assert wait(400, at=MORNING + DAY) == 1
+    assert wait(400, size=600_000, at=MORNING + DAY / 2) == 0
+    assert wait(400, size=600_000, owner="another") == 1
+    assert wait(400, size=600_000, at=MORNING + DAY) == 1
 
 
 def test_gains_count_against_the_loss():
