@@ -231,8 +231,8 @@ def _size(flow: http.HTTPFlow) -> int:
 
 
 def _copy(flow: http.HTTPFlow) -> http.HTTPFlow:
-    """A flow of its own for the same request, whose body is shared and not copied."""
-    copy = http.HTTPFlow(flow.client_conn.copy(), connection.Server(address=flow.server_conn.address))
+    """A flow of its own for the same request. It shares the body, and holds neither the reply nor the metadata."""
+    copy = http.HTTPFlow(flow.client_conn, connection.Server(address=flow.server_conn.address))
     copy.request = flow.request.copy()
     copy.is_replay = "request"
     return copy
@@ -253,6 +253,7 @@ def _claim(engine: Engine, pause: Pause, held: http.HTTPFlow) -> http.HTTPFlow |
     if not claimed:
         return None
     flow = _copy(held)
+    flow.client_conn = held.client_conn.copy()  # too slow to do at the end of every reply
     flow.request.content = jsontext.encode(warm_policy.refresh_of(sent))
     flow.request.headers["accept"] = "application/json"
     for name in _OWN_HEADERS:

@@ -2,7 +2,9 @@ from datetime import datetime
 
 import pytest
 
+from headroom.cache.ledger import Ledger
 from headroom.cache.tables import local_table
+from headroom.ccr import warmth
 from headroom.ccr.warm_policy import HOST, Keeper, Pause
 from headroom.config import HeadroomConfig
 from headroom.usage import Usage
@@ -73,3 +75,13 @@ def test_fault_stops_a_model_for_a_day_and_then_for_two(answer):
     counts = [wait(NEVER, at=MORNING + 1.1 * days * DAY, answer=answer) for days in (0, 0.5, 1, 2, 3)]
     assert counts == [1, 0, 1, 0, 1]
     assert wait(NEVER, at=MORNING + 3.5 * DAY, host="gateway.example") == 3
+
+
+def test_one_instance_wins_a_refresh_and_all_know_of_it_unless_it_failed():
+    one, other = (Ledger(local_table("ledger")) for _ in range(2))
+    assert warmth.refreshed_at(other, "token") == 0
+    assert [warmth.note_refresh(ledger, "token", 1, 290.0) for ledger in (one, other)] == [True, False]
+    warmth.note_refresh(one, "token", 2, 580.0)
+    assert warmth.refreshed_at(other, "token") == 580
+    warmth.note_failure(one, "token", 2)
+    assert warmth.refreshed_at(other, "token") == 290

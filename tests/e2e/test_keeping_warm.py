@@ -8,6 +8,7 @@ import pytest
 
 from headroom.ccr.warm_limits import INTERVAL_S
 from tests.rig import ANTHROPIC, ClaudeCode, Proxy, Reply, Retrieve, Think, job_log, pass_time, shell
+from tests.rig.proxy import ADDON
 
 HOUR = 3600
 LONG_TASK = "Here is the task. " * 4000  # most of the prompt, so that a refresh pays
@@ -15,7 +16,7 @@ LONG_TASK = "Here is the task. " * 4000  # most of the prompt, so that a refresh
 
 @pytest.fixture(scope="module")
 def warm(server, confdir, tmp_path_factory):
-    """A proxy for the tests that leave no stop and no long timer behind."""
+    """A test that shares it lets its pauses run out, and provokes a fault only with a model of its own."""
     folder = tmp_path_factory.mktemp("warm")
     with Proxy(server, folder, confdir=confdir, subscriptions=1, keep_warm_hosts="*.services.ai.azure.com") as running:
         yield running
@@ -197,3 +198,24 @@ def test_zero_minutes_turns_it_off(start_proxy, begin, provider):
     pass_time(HOUR, provider, proxy)
     assert not provider.refreshes
     assert "paid requests" not in proxy.log
+
+
+def test_refresh_repeats_the_second_try(warm, begin, provider):
+    agent = begin(warm, shell(), model="claude-fable-5-2")
+    provider.refuses = {"late tool"}
+    provider.script([Think(), "Done."])
+    agent.answer(job_log())
+    refused, accepted = provider.requests[-2:]
+    assert refused.rejection
+    pass_time(400, provider, warm)
+    assert [(each.entries, each.rejection) for each in provider.refreshes] == [(accepted.entries, "")]
+    pass_time(HOUR, provider, warm)
+
+
+def test_oldest_request_gives_way_when_memory_is_short(start_proxy, begin, provider, tmp_path):
+    small = tmp_path / "small.py"
+    small.write_text("from headroom.mitm import warm\nwarm._HELD_BYTES = 200_000\n")
+    proxy = start_proxy(scripts=[small, ADDON])
+    agents = [begin(proxy) for _ in range(3)]
+    pass_time(400, provider, proxy)
+    assert {session for session, _ in refreshed(provider)} == {agent.like.session for agent in agents[1:]}
