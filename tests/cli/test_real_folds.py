@@ -82,8 +82,7 @@ def claude_code_in_a_terminal(program):
 
         def ask(text, *replies):
             model.replies += replies
-            terminal.enter(text)
-            terminal.see(replies[-1][-1])
+            terminal.enter(text, until=replies[-1][-1])
 
         ask("Good morning", [Think(), bash("cat note0 | wc")], [Think(), "And to you."])
         assert all(RETRIEVE in each.deferred and RETRIEVE not in each.tools for each in model.requests)
@@ -103,13 +102,12 @@ def claude_code_in_a_terminal(program):
         ask("Thank you", [Think(), "With pleasure."])
         assert model.requests[-1].usage.cache_read == model.requests[-2].usage.prompt
 
-        terminal.enter("/clear")
+        terminal.enter("/clear", until=r"(?s)\A(?!.*With pleasure)")
         ask("Something else", [Think(), bash("cat note1 note2")], [Think(), "A fresh start."])
         seen = len(provider.refreshes)
         pass_time(400, provider, proxy)
         assert [each.entries for each in provider.refreshes[seen:]] == [model.requests[-1].entries]
-        terminal.enter("/exit")
-        terminal.ended()
+        terminal.enter("/exit", until="shell>")
         pass_time(HOUR, provider, proxy)
         assert len(provider.refreshes) == seen + 1
         assert not [request.rejection for request in provider.requests if request.rejection]
