@@ -44,7 +44,7 @@ class Action:
     edits: tuple[str, ...] = ()  # every file that the call is known to change
     searches: bool = False  # in files, as opposed to filtering another program's output
     numbers_hits: bool = False  # all that it prints are hits, each with its line's number
-    lists_history: bool = False  # commits repeat their form, yet each is news
+    only_searches: bool = False
     gutters: tuple[gutter.Gutter, ...] = ()  # the line numbers that the call may have added
 
 
@@ -119,7 +119,9 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
     if role == "shell":
         return _shell_action(arguments)
     if role == "search":
-        return _with_hits(Action(role, searches=True, numbers_hits=True), shell.one_file(path))
+        searched = shell.one_file(path)
+        files = (searched,) if searched else ()
+        return Action(role, searched=searched, files=files, searches=True, only_searches=True, numbers_hits=True, gutters=(gutter.GREP_CONTEXT,))
     if role == "other":
         return _guessed(tool_name, paths, str(arguments.get("url", "")))
     return Action(role)
@@ -127,20 +129,28 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
 
 def action_of_command(command: str) -> Action:
     script = shell.parse(command)
-    action = Action(
+    files = [*script.may_show, *_RAW_URL.findall(command, 0, _URL_REACH)]
+    if script.searched:
+        files.append(script.searched)
+    gutters: list[gutter.Gutter] = []
+    if script.numbers_lines:
+        gutters.append(gutter.CAT_N)
+    if script.searches:
+        gutters.append(gutter.GREP_CONTEXT)
+    return Action(
         _unless_instructing("shell", script.reads),
         command=command,
         program=script.program,
         path=script.reads[0] if script.only_reads and len(script.reads) == 1 else "",
         ranged=script.ranged,
         reads=script.reads,
-        files=(*script.may_show, *_RAW_URL.findall(command, 0, _URL_REACH)),
+        files=tuple(files),
+        searched=script.searched,
         searches=script.searches,
         numbers_hits=script.numbers_hits,
-        lists_history=script.lists_history,
-        gutters=(gutter.CAT_N,) if script.numbers_lines else (),
+        only_searches=script.only_searches,
+        gutters=tuple(gutters),
     )
-    return _with_hits(action, script.searched)
 
 
 def _shell_action(arguments: Mapping[str, Any]) -> Action:
@@ -164,14 +174,6 @@ def _first_line(arguments: Mapping[str, Any]) -> int:
     return 1
 
 
-def _with_hits(action: Action, searched: str) -> Action:
-    """Only in the hits of one file does a line start with its number. Elsewhere it may be a name, like 1-intro.md."""
-    if not searched:
-        return action
-    gutters = (gutter.GREP_CONTEXT,) if action.numbers_hits else action.gutters
-    return replace(action, searched=searched, files=(searched,), gutters=gutters)
-
-
 def _unless_instructing(role: Role, reads: tuple[str, ...]) -> Role:
     return "instructions" if any(path.endswith(_INSTRUCTION_FILES) for path in reads) else role
 
@@ -186,7 +188,7 @@ def _guessed(tool_name: str, paths: tuple[str, ...], url: str) -> Action:
         files += paths
         if not paths and "file" in tool_name.lower():
             files += (shell.ANY_FILE,)
-    return Action(files=files, searches=role == "search", gutters=(gutter.ARROW,))
+    return Action(files=files, searches=role == "search", only_searches=role == "search", gutters=(gutter.ARROW,))
 
 
 def _command(arguments: Mapping[str, Any]) -> str:

@@ -93,7 +93,7 @@ def _run_at(lines: Sequence[str], start: int, gutters: Collection[Gutter]) -> Ru
         return None
     for gutter in gutters:
         run = Run(start, int(first[1]), gutter.separator, _texts(lines, start, int(first[1]), gutter))
-        if len(run.texts) > 1 and any(run.texts) and (not gutter.ambiguous or _is_file(run, lines)):
+        if len(run.texts) > 1 and any(run.texts) and _is_plausible(run, gutter, lines):
             return run
     return None
 
@@ -111,7 +111,11 @@ def _texts(lines: Sequence[str], start: int, number: int, gutter: Gutter) -> lis
     return texts
 
 
-def _is_file(run: Run, lines: Sequence[str]) -> bool:
-    """Unlike a list, a file has blank or indented lines."""
-    is_all = run.start == 0 and len(lines) - run.end <= _NOTES + 1
-    return is_all and any(not text[:1].strip() for text in run.texts)
+def _is_plausible(run: Run, gutter: Gutter, lines: Sequence[str]) -> bool:
+    if gutter is GREP_CONTEXT:  # unlike the names 1-intro.md and 2-setup.md, context has its hit beside it
+        follows_hit = run.start > 0 and lines[run.start - 1].startswith(f"{run.number - 1}:")
+        return follows_hit or (run.end < len(lines) and lines[run.end].startswith(f"{run.number + len(run.texts)}:"))
+    if gutter.ambiguous:  # unlike a list, a file has blank or indented lines
+        is_all = run.start == 0 and len(lines) - run.end <= _NOTES + 1
+        return is_all and any(not text[:1].strip() for text in run.texts)
+    return True

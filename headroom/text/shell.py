@@ -47,7 +47,7 @@ class Script:
     reads: tuple[str, ...] = ()  # files that it prints
     may_show: tuple[str, ...] = ()  # those too that it prints in part or changed; a name may be a glob or a variable
     searches: bool = False  # in files, as opposed to filtering another program's output
-    lists_history: bool = False
+    only_searches: bool = False
     searched: str = ""  # the file, where it does nothing but search one
     only_reads: bool = False
     ranged: bool = False
@@ -103,7 +103,7 @@ def _parse(command: str) -> Script:
         reads=tuple(dict.fromkeys(path for pipeline in reading for path in _printed(pipeline))),
         may_show=tuple(dict.fromkeys(path for stage in stages for path in _may_show(stage))),
         searches=any(map(_searchers, pipelines)),
-        lists_history=any(map(_lists_history, stages)),
+        only_searches=all(map(_searchers, speaking)),
         searched=_searched(pipelines),
         only_reads=not others,
         ranged=len(pipelines) > 1 or any(stage.program not in _WHOLE_PRINTERS for stage in stages),
@@ -217,10 +217,6 @@ def _title(stage: _Stage) -> str:
     if words and words[0].isalpha() and stage.program not in _SEARCHERS:
         return f"{stage.program} {words[0]}"
     return stage.program
-
-
-def _lists_history(stage: _Stage) -> bool:
-    return "git" in _programs(stage) and not {"log", "reflog", "shortlog"}.isdisjoint(stage.words)
 
 
 def _searchers(pipeline: _Pipeline) -> list[_Stage]:

@@ -59,7 +59,8 @@ class Finder:
         self._hashes = sources.hashes_of(rows.texts)
         self._seeds = sources.seeds_of(rows.texts)
         self._fixed = _fixed_rows(rows)
-        self._last = _last_row(rows)
+        self._last = _last_row(rows, action)
+        self._has_code = bool(action.reads)
         self._hidden: set[int] = set()
         self._own_numbers = sources.telling(rows.numbers) if action.path else ()
         self._rows_in: dict[Source | None, dict[int, list[int]]] = {None: _rows_of(self._hashes, self._seeds)}
@@ -185,7 +186,7 @@ class Finder:
         return None
 
     def _is_long(self, start: int, end: int) -> bool:
-        passage = "\n".join(self._rows.texts[start:end])
+        passage = "\n".join(self._rows.lines[start:end])
         return len(passage) >= _SURELY_ENOUGH or tokens.count(passage) >= _FEWEST_TOKENS
 
     def _numbers_of(self, source: Source | None) -> Sequence[int]:
@@ -243,6 +244,8 @@ def _fixed_rows(rows: Rows) -> set[int]:
     return fixed
 
 
-def _last_row(rows: Rows) -> int:
+def _last_row(rows: Rows, action: Action) -> int:
     """The last line stays, since it is often a verdict, and shows whether the text ends in a line break."""
+    if action.role == "read" and action.ranged and rows.numbers[-1]:  # neither holds for the end of a range
+        return len(rows.lines)
     return next((row for row in reversed(range(len(rows.texts))) if rows.texts[row].strip()), 0)

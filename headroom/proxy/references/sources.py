@@ -51,7 +51,7 @@ def fits(text: str) -> bool:
 
 def takes_part(action: Action) -> bool:
     """Whether references may lead from or to this call's result. Hits and edits are scraps, best read in place."""
-    return action.role != "edit" and (not action.searches or bool(action.reads))
+    return action.role != "edit" and not action.only_searches
 
 
 def hashes_of(texts: Iterable[str]) -> array[int]:
