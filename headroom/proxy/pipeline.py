@@ -126,7 +126,7 @@ class Pipeline:
             return  # the model could not tell which marks are ours
         rows = numbering.read(draft.text, job.action.gutters)
         found: list[passages.Reference] = []
-        if may_refer and sources.takes_part(job.action):
+        if may_refer and not job.action.only_searches:
             finder = passages.Finder(rows, job.call, job.action, index.of(history), draft.envelope.escaped)
             found = finder.find(job.body)
         if found:

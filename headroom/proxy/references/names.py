@@ -39,6 +39,8 @@ def of_call(call: ToolCall, reader: ToolCall, namesakes: Namesakes) -> str:
 
 
 def of_source(source: Source, reader: ToolCall, namesakes: Namesakes, visible: Sequence[Source]) -> Name | None:
+    if source.is_call and source.call is reader:
+        return Name("this call", ())
     candidates = _names_of_writing(source.call) if source.is_call else _names_of_result(source.call)
     name = _only_name(candidates, source.call, reader, namesakes)
     if name and not (source.marker and len(name) > _LONG_NAME):

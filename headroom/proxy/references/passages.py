@@ -60,7 +60,6 @@ class Finder:
         self._seeds = sources.seeds_of(rows.texts)
         self._fixed = _fixed_rows(rows)
         self._last = _last_row(rows, action)
-        self._has_code = bool(action.reads)
         self._hidden: set[int] = set()
         self._own_numbers = sources.telling(rows.numbers) if action.path else ()
         self._rows_in: dict[Source | None, dict[int, list[int]]] = {None: _rows_of(self._hashes, self._seeds)}
@@ -222,8 +221,8 @@ class Finder:
     def _before_last_heading(self, start: int, end: int) -> int:
         """The lines that stay keep their heading, or they would seem to belong to the one before."""
         if not self._is_file:
-            for row in range(end, start, -1):
-                if row < len(self._hashes) and _HEADING.match(self._rows.lines[row]):
+            for row in range(min(end, len(self._hashes) - 1), start, -1):
+                if _HEADING.match(self._rows.lines[row]):
                     return row
         return end
 

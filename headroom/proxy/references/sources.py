@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 from headroom.proxy import numbering, references
 from headroom.proxy.history import Shown
 from headroom.text import clients, envelopes
-from headroom.text.clients import Action, ToolCall
+from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import OWN_MARK, is_marked
 from headroom.transforms.lines import folders
 
@@ -49,11 +49,6 @@ def fits(text: str) -> bool:
     return len(text) <= _LONGEST_TEXT and (len(text) <= MOST_LINES or text.count("\n") <= MOST_LINES)
 
 
-def takes_part(action: Action) -> bool:
-    """Whether references may lead from or to this call's result. Hits and edits are scraps, best read in place."""
-    return action.role != "edit" and not action.only_searches
-
-
 def hashes_of(texts: Iterable[str]) -> array[int]:
     return array("q", map(hash, texts))
 
@@ -80,7 +75,9 @@ def sources_of(entry: ToolCall | Shown) -> list[Source]:
         pages = _pages(content.split("\n")) if content and fits(content) else ()
         return [Source(page, entry, entry.key, is_call=True) for page in pages]
     call = entry.result.call
-    if not takes_part(clients.describe(call)) or not fits(entry.text):
+    action = clients.describe(call)
+    # Hits and edits are scraps of a file, and no place to send a reader to.
+    if action.role == "edit" or action.only_searches or not fits(entry.text):
         return []
     return [Source(page, call, entry.key, entry.decision.hash or "") for page in _pages_of_result(entry)]
 
