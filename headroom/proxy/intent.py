@@ -14,7 +14,9 @@ _OPENING = 200  # characters of an edit's result, which say how it went
 # Failed to edit, 0 occurrences found
 _EDIT_FAILURE = re.compile(r"(?i)(?<![\w/.-])(?:failed|error:|not found|could not|no match|no replacement|invalid)\b")
 # File has not been read yet. (An edit that was never tried cannot have missed because of a view.)
-_NOT_TRIED = re.compile(r"(?i)has not been read|must read (?:the )?file|apply_patch: (?:command )?not found")
+_NOT_TRIED = re.compile(
+    r"(?i)has not been read|modified since|must read (?:the )?file|apply_patch: (?:command )?not found"
+)
 _SAMPLE_CHARS = 20_000
 _COMMENT_FIELDS = ("description", "yield_time_ms", "max_output_tokens", "timeout")
 

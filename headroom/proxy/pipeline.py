@@ -55,10 +55,7 @@ class Pipeline:
             logger.warning("A result of %s goes whole, because %s", call.name or "a tool", limit)
             return Decision()
         parts = envelopes.unwrap_each(result.text)
-        # A result's first marker must be its own, and ours would come after one in the envelope's head.
-        if "<<ccr:" in parts[0].head or any(is_marked(part.body) for part in parts):
-            return Decision()
-        if intent.follows_failed_edit(call, history):
+        if _has_marker(parts) or intent.follows_failed_edit(call, history):
             return Decision()
         # A provider can clear old results on its side, so a reference needs retrieval behind it.
         may_refer = history.can_refer and history.can_retrieve and self._chain.enabled(references.NAME)
@@ -140,6 +137,11 @@ class Pipeline:
         last = self._chain.finish(job, draft.text, draft.rewrites)
         if last and not wrapped.has_edges(draft.text):  # a legend would quote their text outside them
             draft.rewrites += last
+
+
+def _has_marker(parts: list[Envelope]) -> bool:
+    """It is a view already, or its envelope quotes a marker, which would stand before ours."""
+    return "<<ccr:" in parts[0].head or any(is_marked(part.body) for part in parts)
 
 
 def _refer_to_command(draft: Draft, history: History) -> None:

@@ -121,7 +121,15 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
     if role == "search":
         searched = shell.one_file(path)
         files = (searched,) if searched else ()
-        return Action(role, searched=searched, files=files, searches=True, only_searches=True, numbers_hits=True, gutters=(gutter.GREP_CONTEXT,))
+        return Action(
+            role,
+            searched=searched,
+            files=files,
+            searches=True,
+            only_searches=True,
+            numbers_hits=True,
+            gutters=(gutter.GREP_CONTEXT,),
+        )
     if role == "other":
         return _guessed(tool_name, paths, str(arguments.get("url", "")))
     return Action(role)

@@ -30,8 +30,6 @@ ANY = (TAB, ARROW, COLON, BAR, DOT, GREP_HIT, GREP_CONTEXT)
 
 # The "    12" of "    12→text"
 _NUMBER = re.compile(r" {0,8}([0-9]{1,8})")
-# "    12→", "12<tab>", "00012| " or "12: "
-_PREFIX = re.compile(r" {0,8}[0-9]{1,8}(?:\t|→|\| |: )")
 _NOTES = 4  # lines that a client may add around a numbered file
 
 
@@ -79,12 +77,6 @@ def unnumbered(text: str, gutters: Collection[Gutter] = ANY) -> str | None:
     if not run or run.start or run.number != 1:
         return None
     return "\n".join([*run.texts, *lines[run.end :]])
-
-
-def bare(line: str) -> str:
-    """One line without what looks like a read tool's number, for comparing or classifying it."""
-    prefix = _PREFIX.match(line)
-    return line[prefix.end() :] if prefix else line
 
 
 def _run_at(lines: Sequence[str], start: int, gutters: Collection[Gutter]) -> Run | None:

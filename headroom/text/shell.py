@@ -52,16 +52,13 @@ class Script:
     only_reads: bool = False
     ranged: bool = False
     numbers_lines: bool = False  # some command does, as `cat -n` would
-    numbers_every_read: bool = False
     numbers_hits: bool = False  # every command does, as `grep -n` would
-    other_commands: str = ""  # those that print no file
 
 
 @dataclass(slots=True)
 class _Stage:
     """One program in a pipeline."""
 
-    source: str
     program: str
     words: list[str]
     to_file: bool = False
@@ -96,21 +93,18 @@ def _parse(command: str) -> Script:
         return Script()
     stages = [stage for pipeline in pipelines for stage in pipeline]
     speaking = [each for each in pipelines if each[0].program not in _CHORES and not each[-1].to_file] or pipelines
-    reading = [each for each in pipelines if _printed(each)]
-    others = [each for each in pipelines if not _printed(each)]
+    printed = [_printed(each) for each in pipelines]
     return Script(
         program=_title(speaking[0][0]),
-        reads=tuple(dict.fromkeys(path for pipeline in reading for path in _printed(pipeline))),
+        reads=tuple(dict.fromkeys(path for paths in printed for path in paths)),
         may_show=tuple(dict.fromkeys(path for stage in stages for path in _may_show(stage))),
         searches=any(map(_searchers, pipelines)),
         only_searches=all(map(_searchers, speaking)),
         searched=_searched(pipelines),
-        only_reads=not others,
+        only_reads=all(printed),
         ranged=len(pipelines) > 1 or any(stage.program not in _WHOLE_PRINTERS for stage in stages),
         numbers_lines=any(map(_numbers_lines, pipelines)),
-        numbers_every_read=all(map(_numbers_lines, reading)),
         numbers_hits=all(map(_numbers_hits, speaking)),
-        other_commands="; ".join(" | ".join(stage.source for stage in pipeline) for pipeline in others),
     )
 
 
@@ -160,7 +154,7 @@ class _Parser:
             del words[0]
         if not words:
             return
-        stage = _Stage(self._text(node), _program(words[0]), words[1:])
+        stage = _Stage(_program(words[0]), words[1:])
         if self.after_pipe and self.found:
             self.found[-1].append(stage)
         elif _runs_script(stage) and " " in words[-1]:  # bash -c 'cat a.py'
@@ -240,7 +234,7 @@ def _numbers_lines(pipeline: _Pipeline) -> bool:
     return any(
         stage.program == "nl"
         or (stage.program == "cat" and stage.asks_for_numbers)
-        or (stage.program == "awk" and "NR," in stage.source)
+        or (stage.program == "awk" and "NR," in "".join(stage.words))
         for stage in pipeline
     )
 
@@ -255,7 +249,7 @@ def _may_show(stage: _Stage) -> list[str]:
     for at, program in enumerate(programs):
         words = stage.words[at:]
         if program in _READERS and "-i" not in words:
-            operands = _Stage("", program, words).operands
+            operands = _Stage(program, words).operands
             if program in _SCRIPTED:
                 del operands[:1]
             if not operands and "xargs" in programs:

@@ -5,18 +5,27 @@ from collections.abc import Callable
 
 from headroom.text.envelopes import cut_by_client
 
+# <<ccr:0123456789abcdef>>
 MARKER = re.compile(r"<<ccr:([0-9a-f]{16})>>")
+# <<anything on one line>>
 MARK = re.compile(r"<<[^<>\n]{2,600}>>")
 # Narrower than MARK: what it matches is unlikely to be anyone else's text.
 OWN_MARK = re.compile(
-    r"<<(?:ccr:[0-9a-f]{16}"
-    r"|same as (?:above|L\d[^<>\n]{0,600})|below, …\d?/ stands for [^<>\n]{1,600}"
-    r"|L\d+(?:-\d+)?(?: same as [^<>\n]{1,600})?"
-    r"|\d+ [\w -]{1,60}? (?:omitted|same as )[^<>\n]{0,600}"
-    r"|(?:command|hits at L[\d,]{1,600}) same as [^<>\n]{1,200}"
-    r"|(?:part of |searched )?lines? \d+[^<>\n]{0,600}|page \d+ (?:is the last|ends here)[^<>\n]{0,600}"  # retrieval
-    r"|(?:only )?this view is shortened[^<>\n]{0,100}|seen earlier; headroom_retrieve has it)>>"
+    r"""<<(?:
+        ccr:[0-9a-f]{16}
+      | L\d+(?:-\d+)?                                                   # L7
+      | (?:
+            (?:(?:L\d+(?:-\d+)?|command|hits\ at\ L[\d,]+)\ )?same\ as\  # L7-20 same as in earlier read of a.py
+          | \d+\ [\w -]{1,60}?\ (?:omitted|same\ as\ )                  # 36 lines omitted
+          | below,\ …\d?/\ stands\ for\                                 # below, …/ stands for /long/folder/
+          | (?:part\ of\ |searched\ )?lines?\ \d                        # lines 10-50 of 300
+          | page\ \d+\ (?:is\ the\ last|ends\ here)                     # page 2 is the last
+          | (?:only\ )?this\ view\ is\ shortened | seen\ earlier;\ headroom_retrieve
+        )[^<>\n]{0,600}
+    )>>""",
+    re.VERBOSE,
 )
+# <<L7>> or <<L7-20>>
 LINE_NUMBER = re.compile(r"<<L([0-9]{1,9})(?:-([0-9]{1,9}))?>>")
 SHORT_FOLDERS = ("…/", "…2/", "…3/", "…4/")  # each stands for a folder that a legend names
 TWIN = "<<same as above>>"  # in place of the text of a file's hits, which is that of the file above
@@ -34,6 +43,7 @@ _NOTICE_IF_CUT = "<<this view is shortened; headroom_retrieve has what the clien
 _FOLDED = "<<seen earlier; headroom_retrieve has it>>"
 _NOTICES = "|".join(map(re.escape, (_NOTICE, _NOTICE_IF_CUT, _FOLDED)))
 _OWN_LINE = re.compile(rf"(?:{_NOTICES})?{MARKER.pattern}")
+# A quote, a backslash, an angle bracket or a control character
 _UNSAFE = re.compile(r'["\\<>\x00-\x1f]+')
 
 
@@ -96,5 +106,6 @@ def stub(hash_: str) -> str:
 
 def is_marked(text: str) -> bool:
     """Whether a marker stands where `marked` puts it. One that a text merely quotes does not."""
-    first, last = text[:200].partition("\n")[0], text[-200:].rstrip().rpartition("\n")[2]
+    first = text[:200].partition("\n")[0]
+    last = text[-200:].rstrip().rpartition("\n")[2]
     return bool(_OWN_LINE.fullmatch(first) or _OWN_LINE.fullmatch(last))

@@ -12,7 +12,7 @@ from headroom.proxy.history import History, ToolResult
 from headroom.proxy.pipeline import Pipeline
 from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import MARKER, NOTATION, OWN_MARK
-from tests.proxy.conversation import Conversation, numbered, source_code
+from tests.proxy.conversation import Conversation, source_code
 from tests.rig.samples import RARE_LINE, job_log
 
 LOG = job_log(seed=1)
@@ -41,12 +41,7 @@ def test_each_output_of_a_script_is_shortened_inside_its_wrapper():
     assert run["exit_code"] == 1 and RARE_LINE in run["output"] and len(run["output"]) < len(LOG) / 4
 
 
-def test_compound_command_keeps_its_source_and_folds_its_log():
-    shown = Conversation().run("nl -ba a.py && make", f"{numbered(source_code(80))}\n{LOG}")
-    assert shown.decision.omits and all(line in shown.text for line in source_code(80))
-
-
-def test_source_without_numbers_protects_the_whole_compound_result():
+def test_source_protects_the_whole_compound_result():
     assert not Conversation().run("cat a.py && make", "\n".join([*source_code(80), LOG])).decision.omits
 
 
@@ -98,8 +93,8 @@ def test_short_output_is_never_cut():
 
 def test_cut_must_pay_for_the_round_that_it_may_cause():
     small, large = Conversation(), Conversation()
-    large.history.size = 900_000
-    log = job_log(40, seed=2)
+    large.history.size = 5_000_000
+    log = job_log(150, seed=2)
     assert small.run("make", log).decision.omits and not large.run("make", log).decision.omits
 
 
@@ -132,6 +127,23 @@ def test_first_read_after_a_failed_edit_comes_whole(tool, arguments, answer, is_
     assert conversation.read("b.py", source_code(80, "other")).decision.text
     assert conversation.read("a.py", source_code(80)).decision.text is None
     assert conversation.read("a.py", source_code(81)).decision.text
+
+
+def test_read_after_an_edit_that_was_never_tried_shows_what_changed():
+    conversation = Conversation()
+    conversation.read("a.py", source_code(80))
+    conversation.call("Edit", {"file_path": "a.py"}, "File has been modified since read.", is_error=True)
+    assert conversation.read("a.py", source_code(81)).decision.refers_to
+
+
+def test_line_that_changed_since_the_run_before_stays_in_a_cut():
+    before = [f"10:00:{n % 60:02} INFO account {n} balance {100 + n * 37 % 800} checked" for n in range(400)]
+    after = [line.replace("213 balance 781", "213 balance 718") for line in before]
+    conversation = Conversation()
+    assert before[213] not in conversation.run("./report", "\n".join(before)).text
+    conversation.call("Edit", {"file_path": "a.py"}, "Updated.")
+    shown = conversation.run("./report", "\n".join(after))
+    assert shown.decision.omits and after[213] in shown.text
 
 
 def test_edit_to_a_file_named_error_is_no_failure():
@@ -176,24 +188,9 @@ def test_long_folder_is_stated_once_but_paths_to_open_stay_whole():
 
 def test_notation_is_short_and_own_marks_are_told_from_code():
     assert tokens.count(NOTATION) <= 105
-    ours = ["<<L7>>", "<<L7-9 same as L1-3 above>>", "<<12 lines omitted: noise>>", "<<3 added lines same as in x>>"]
+    ours = ["<<L7>>", "<<L7-9 same as L1-3 above>>", "<<12 lines omitted: noise>>", "<<same as all of earlier x>>"]
     assert all(map(OWN_MARK.fullmatch, ours))
     assert not any(map(OWN_MARK.search, ["cat <<EOF>>out", "a <<2 | b>> 1", "vector<vector<L7>>", "<<name>>"]))
-
-
-@pytest.mark.parametrize(
-    ("tool", "heading", "form", "rule"),
-    [("grep_search", "File: {}", "L{}: {}", "---"), ("grep", "{}:", "  Line {}: {}", "")],
-)
-def test_hits_that_a_client_spells_out_are_shortened_like_any_others(tool, heading, form, rule):
-    code, conversation = source_code(60), Conversation()
-    conversation.read("src/a.py", code)
-    hits = [form.format(number, code[number - 1]) for number in range(1, 60, 3)]
-    lines = ["Found 40 matches", heading.format("src/a.py"), *hits, rule, heading.format("src/b.py")]
-    lines += [form.format(number, f"combine({number})") for number in range(1, 21)]
-    view = conversation.call(tool, {"pattern": "combine"}, "\n".join([*lines, rule, "(More were found.)"])).text
-    assert view.startswith(f"Found 40 matches\nsrc/a.py:\n1:{code[0]}")
-    assert "src/b.py:\n1:combine(1)\n2:combine(2)\n" in view and "20:combine(20)\n(More were found.)" in view
 
 
 def test_list_of_tasks_that_comes_back_as_json_loses_only_its_form():

@@ -42,7 +42,7 @@ def test_changed_file_shows_its_changed_lines_in_place(conversation):
 def test_file_just_written_is_found_by_its_first_line(conversation):
     conversation.call("Write", {"file_path": "a.py", "content": "\n".join(CODE)}, "Created.")
     shown = conversation.run("sed -n 10,40p a.py", "\n".join(CODE[9:40]))
-    assert shown.text.split("\n")[:-1] == [CODE[9], "<<28 lines same as in earlier Write of a.py>>", *CODE[38:40]]
+    assert shown.text.split("\n")[:-1] == [CODE[9], "<<29 lines same as in earlier Write of a.py>>", CODE[39]]
     assert shown.decision.refers_to == (conversation.history.entries[0].key,)
 
 
@@ -50,7 +50,7 @@ def test_file_that_a_patch_added_is_found_without_its_signs(conversation):
     patch = "\n".join(["*** Begin Patch", "*** Add File: a.py", *(f"+{line}" for line in CODE), "*** End Patch"])
     conversation.call("apply_patch", {"input": patch}, "Success.")
     shown = conversation.run("cat a.py", "\n".join(CODE))
-    assert marks(shown) == ["<<117 lines same as in earlier apply_patch of a.py, without the diff signs>>"]
+    assert marks(shown) == ["<<118 lines same as in earlier apply_patch of a.py, without the diff signs>>"]
 
 
 @pytest.mark.parametrize("verdict", ["1 failed", "0 failed"])
@@ -91,7 +91,7 @@ def test_a_few_lines_are_no_passage(conversation):
     assert not marks(conversation.read("b.py", [*source_code(20, "other"), *CODE[:3], *source_code(20, "more")]))
 
 
-def test_edits_and_search_hits_take_no_part(conversation):
+def test_no_reference_leads_into_an_edit_or_search_hits(conversation):
     conversation.call("Edit", {"file_path": "a.py", "new_string": "\n".join(CODE)}, "\n".join(CODE))
     hits = "\n".join(f"{n}:{line}" for n, line in enumerate(CODE[:30], 1))
     later = [conversation.read("a.py", CODE), *(conversation.run(f"grep -n {word} a.py", hits) for word in "xy")]
@@ -107,7 +107,7 @@ def test_versions_of_a_file_are_named_by_marker(conversation):
     versions = [source_code(60, seed) for seed in ("old", "middle", "new")]
     shown = [conversation.read("a.py", lines) for lines in versions]
     for first, (version, view) in enumerate(zip(versions, shown, strict=True), 30):
-        expected = f"<<L{first}-59 same as in read of a.py marked ccr:{view.decision.hash[:6]}>>"
+        expected = f"<<L{first}-60 same as in read of a.py marked ccr:{view.decision.hash[:6]}>>"
         assert marks(conversation.read("a.py", version[first - 1 :], first)) == [expected]
 
 

@@ -14,7 +14,7 @@ def bill(turns, tells_pipeline):
     conversation, total = Conversation(), 0.0
     conversation.history.size = 20_000
     for turn in range(turns):
-        shown = conversation.run("audit", job_log(60, seed=turn))
+        shown = conversation.run("audit", job_log(130, seed=turn))
         rounds = [shown.text, shown.result.text] if shown.decision.omits else [shown.text]
         for size in map(tokens.count, rounds):
             total += conversation.history.size * CACHE_READ + size * CACHE_WRITE

@@ -95,3 +95,8 @@ def test_skill_that_is_read_as_a_file_instructs():
 
 def test_command_too_long_to_parse_may_show_any_file():
     assert action("Bash", command="a|" * 10_000).files == ("*.*",)
+
+
+def test_script_that_calls_an_mcp_tool_takes_its_role():
+    assert action("exec", input="text(await tools.mcp__team__load_skill({name: 1}))").role == "instructions"
+    assert action("exec", input="text(await tools.mcp__disk__read_file({path: p}))").files == ("*.*",)

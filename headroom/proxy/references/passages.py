@@ -26,7 +26,7 @@ _EASY_TO_COUNT = 20  # lines
 _MOST_SOURCES = 16  # for one output
 _MOST_PLACES = 6  # for one line
 # diff --git a/x b/x, ==> x.log <== or Job 17:
-_HEADING = re.compile(r"diff --git |==> |\S.*:\r?$")
+_HEADING = re.compile(r"diff --git |==> |\w.*:\r?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +170,8 @@ class Finder:
 
     def _by_anchor(self, match: _Match) -> Reference | None:
         end = match.end
-        if end - match.start > _EASY_TO_COUNT:  # the last line stays, for the model to see where the passage ends
+        # The last line of a long passage stays, for the model to see where it ends. The output's own last line will do.
+        if end - match.start > _EASY_TO_COUNT and end != self._last:
             end -= 1
         end = self._before_last_heading(match.start, end)
         for anchor in range(match.start, end - _FEWEST_LINES)[:_ANCHOR_REACH]:
