@@ -89,6 +89,8 @@ class Trial:
         record.rounds = [each.usage for each in rounds.past]
         record.retrieved = [answer.hash for answer in rounds.answers if answer.hash]
         self._meter.fill(record, conversation, sent, billed.scale)
+        if record.fold and request.usage.cache_read <= billed.prefix:
+            record.cold = record.cold or "unknown"  # the proxy could not know that this miss would have come anyway
         self._book(record)
         self._keep_examples(record, conversation)
         if pause:
