@@ -1,5 +1,6 @@
 """`headroom replay`: what Headroom would have saved on past conversations."""
 
+import gc
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ _UNREAD = (
     "Replay cannot read the conversations of opencode, Copilot CLI or any other client. "
     "It counts those only from a mitmproxy flow file."
 )
+_OBJECTS_PER_COLLECTION = 200_000  # at Python's own rate, an eighth of the time goes to looking for garbage
 _LIFETIMES_S = {"5m": 300, "1h": HOUR_S}
 _AGENTS = {
     "Claude Code": "claude",
@@ -120,6 +122,7 @@ def _run(replay: Replay, paths: Sequence[Path], named: Sequence[Path]) -> None:
     sizes = {path: path.stat().st_size for path in paths}
     columns = (*Progress.get_default_columns(), TextColumn("{task.fields[requests]:,} requests"))
     done = 0
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Replaying", total=sum(sizes.values()), requests=0)
         for path, size in sizes.items():

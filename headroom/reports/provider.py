@@ -22,6 +22,8 @@ from headroom.usage import Usage
 
 CALL_TOKENS = 100  # of output, for a retrieval and the thought that leads to it
 
+_IMAGE = "an image"
+
 
 class Provider:
     """Follows one thread of requests."""
@@ -31,7 +33,7 @@ class Provider:
         self._theirs: list[Json] = []
         self._ours: list[Json] = []
         self._removed = 0.0  # from the one history, to make the other
-        self._reasoning: dict[str, float] = {}  # tokens, by signature
+        self._replies: dict[str, tuple[Step, int]] = {}  # with their output tokens, by the signature of their reasoning
 
     def first_round(self, billed: Billed, conversation: Conversation, kept_warm: bool) -> Usage:
         request = billed.request
@@ -64,10 +66,8 @@ class Provider:
         return msgspec.structs.replace(usage, extra=())
 
     def replied(self, billed: Billed, reply: Step) -> None:
-        """What a reply counted beyond its text was reasoning."""
         if signed := [part.id for part in reply.parts if part.kind == "reasoning"]:
-            said = size_of(reply.items)
-            self._reasoning[signed[0]] = max(0, billed.request.usage.output - said * billed.scale)
+            self._replies[signed[0]] = reply, billed.request.usage.output
 
     def _follow(self, theirs: list[Json], ours: list[Json], scale: float) -> None:
         if theirs[: len(self._theirs)] == self._theirs and ours[: len(self._ours)] == self._ours:
@@ -84,11 +84,20 @@ class Provider:
         texts = Counter(texts_of(theirs))
         texts.subtract(texts_of(ours))
         removed = sum(count * tokens.estimate_recurring(text) for text, count in texts.items() if count)
-        return removed * scale + self._unwritten(theirs) - self._unwritten(ours)
+        unwritten = self._unwritten(theirs)
+        unwritten.subtract(self._unwritten(ours))
+        size = removed * scale + unwritten.pop(_IMAGE, 0) * MEDIA_TOKENS
+        return size + sum(count * self._reasoning(signature, scale) for signature, count in unwritten.items() if count)
 
-    def _unwritten(self, items: Sequence[Json]) -> float:
-        size = 0.0
+    def _unwritten(self, items: Sequence[Json]) -> Counter[str]:
+        """What has tokens but no text: images, and reasoning by its signature."""
+        found: Counter[str] = Counter()
         for step in read_steps(self._wire, items):
-            size += sum(self._reasoning.get(part.id, 0) for part in step.parts if part.kind == "reasoning")
-            size += sum(MEDIA_TOKENS * len(result.media) for result in step.results)
-        return size
+            found.update(part.id for part in step.parts if part.id in self._replies)
+            found[_IMAGE] += sum(len(result.media) for result in step.results)
+        return found
+
+    def _reasoning(self, signature: str, scale: float) -> float:
+        """What a reply counted beyond its text."""
+        reply, output = self._replies[signature]
+        return max(0, output - size_of(reply.items) * scale)
