@@ -44,7 +44,7 @@ class Provider:
         if conversation.tool in (Tool.DECLARED, Tool.OFFERED):
             removed -= tokens.estimate_recurring(jsontext.dumps(conversation.definition)) * scale
         newest = (contents.after_the_model(self._wire, items) for items in (request.history, ours))
-        removed_from_old = removed - self._difference(*newest, scale)
+        removed_from_old = removed - _fewer_tokens(*newest) * scale
 
         read = request.usage.cache_read
         if kept_warm and billed.expired:
@@ -71,23 +71,14 @@ class Provider:
 
     def _follow(self, theirs: list[Json], ours: list[Json], scale: float) -> None:
         if theirs[: len(self._theirs)] == self._theirs and ours[: len(self._ours)] == self._ours:
-            self._removed += self._difference(theirs[len(self._theirs) :], ours[len(self._ours) :], scale)
+            self._removed += _fewer_tokens(theirs[len(self._theirs) :], ours[len(self._ours) :]) * scale
         else:
-            self._removed = self._difference(theirs, ours, scale)
+            unwritten = self._unwritten(theirs)
+            unwritten.subtract(self._unwritten(ours))
+            self._removed = _fewer_tokens(theirs, ours) * scale + unwritten.pop(_IMAGE, 0) * MEDIA_TOKENS
+            self._removed += sum(count * self._reasoning(each, scale) for each, count in unwritten.items() if count)
         self._theirs = theirs
         self._ours = list(ours)
-
-    def _difference(self, theirs: Sequence[Json], ours: Sequence[Json], scale: float) -> float:
-        """Only the texts that differ are counted, which is a small part of most histories."""
-        if theirs == ours:
-            return 0.0
-        texts = Counter(texts_of(theirs))
-        texts.subtract(texts_of(ours))
-        removed = sum(count * tokens.estimate_recurring(text) for text, count in texts.items() if count)
-        unwritten = self._unwritten(theirs)
-        unwritten.subtract(self._unwritten(ours))
-        size = removed * scale + unwritten.pop(_IMAGE, 0) * MEDIA_TOKENS
-        return size + sum(count * self._reasoning(signature, scale) for signature, count in unwritten.items() if count)
 
     def _unwritten(self, items: Sequence[Json]) -> Counter[str]:
         """What has tokens but no text: images, and reasoning by its signature."""
@@ -101,3 +92,12 @@ class Provider:
         """What a reply counted beyond its text."""
         reply, output = self._replies[signature]
         return max(0, output - size_of(reply.items) * scale)
+
+
+def _fewer_tokens(theirs: Sequence[Json], ours: Sequence[Json]) -> int:
+    """Only the texts that differ are counted, which is a small part of most histories."""
+    if theirs == ours:
+        return 0
+    texts = Counter(texts_of(theirs))
+    texts.subtract(texts_of(ours))
+    return sum(count * tokens.estimate_recurring(text) for text, count in texts.items() if count)
