@@ -1,6 +1,7 @@
 """`headroom disable`: undoes `headroom enable`."""
 
 import os
+import sys
 
 import click
 
@@ -20,16 +21,18 @@ def command(names: tuple[str, ...], yes: bool) -> None:
 
     Only Headroom's own changes are taken out of their settings. The service ends with the last agent.
     """
-    enabled = setup.load()
+    if sys.platform == "win32":
+        raise click.ClickException("disable needs Linux, macOS or WSL, as enable does.")
+    from headroom.launch import disabling
+
+    leave_outer_wrap()
+    enabled = setup.load() or disabling.recovered(os.environ)
     if not enabled:
         click.echo("Headroom is not enabled.")
         return
-    from headroom.launch import always_on
-
-    leave_outer_wrap()
     has_codex = CODEX.name in enabled.edits and (CODEX.name in names or not names)
     if has_codex and not yes and os.isatty(0) and daemons.running(CODEX, os.environ):
         click.confirm("This restarts Codex's daemon, which may interrupt its work. Go ahead?", default=True, abort=True)
-    for line in always_on.disable(enabled, names, os.environ):
+    for line in disabling.disable(enabled, names, os.environ):
         click.echo(printable(line))
     click.echo(_RESUMING)

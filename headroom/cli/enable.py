@@ -18,7 +18,7 @@ from headroom.printable import printable
 from headroom.urls import address_of
 
 if TYPE_CHECKING:
-    from headroom.launch.always_on import Draft, Plan
+    from headroom.launch.enabling import Draft, Plan
 
 # "http://ann:secret@proxy.example.com:3128"
 _PASSWORD = re.compile(r'(^"?(\w+://)?[^:/@]*:).*@')
@@ -42,15 +42,15 @@ def command(names: tuple[str, ...], yes: bool, port: int | None, statusline: boo
     """
     if sys.platform == "win32":
         raise click.ClickException("enable needs Linux, macOS or WSL. Use `headroom proxy` here.")
-    from headroom.launch import always_on
+    from headroom.launch import enabling, managers
 
     if start:
         if enabled := setup.load():
-            always_on.start(enabled)
+            managers.start(enabled)
         return
     leave_outer_wrap()
     config = HeadroomConfig.load()
-    plan = always_on.Plan([AGENTS[name] for name in names] or _installed(), port, os.environ)
+    plan = enabling.Plan([AGENTS[name] for name in names] or _installed(), port, os.environ)
     if statusline is not None:
         plan.status_line = statusline
     elif plan.can_add_status_line and not plan.status_line:

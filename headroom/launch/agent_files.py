@@ -38,9 +38,10 @@ def write(path: Path, text: str) -> None:
 class Json:
     """Claude Code's settings, with variables under `env`, and Copilot's."""
 
-    def variables(self, text: str) -> dict[str, str]:
+    def variables(self, text: str, strict: bool = True) -> dict[str, str]:
+        """If `strict`, a file with comments has none, as Claude Code sees it."""
         with contextlib.suppress(ValueError, AttributeError):
-            settings = json.loads(text.removeprefix(_BOM))  # Claude Code ignores a file that has comments
+            settings = json.loads(text.removeprefix(_BOM)) if strict else jsonc.load(text)
             found = {"HTTPS_PROXY": settings.get("proxyUrl"), **(settings.get("env") or {})}
             return {name: value for name, value in found.items() if isinstance(value, str)}
         return {}
@@ -89,7 +90,7 @@ class Dotenv:
 
     HEADING = "# Added by `headroom enable`. `headroom disable` takes these lines out again."
 
-    def variables(self, text: str) -> dict[str, str]:
+    def variables(self, text: str, strict: bool = True) -> dict[str, str]:
         bindings = dotenv.parser.parse_stream(io.StringIO(text.removeprefix(_BOM)))
         return {each.key: each.value for each in bindings if each.key and each.value is not None}
 

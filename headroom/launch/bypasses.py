@@ -1,5 +1,6 @@
 """Why a wrapped agent's requests would go around Headroom, and what to do about it. It is said before the start."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import SplitResult
 
@@ -41,6 +42,18 @@ def find(wiring: Wiring, line: CommandLine | None, environment: Mapping[str, str
             yield f"With `{word}`, {agent.title} asks its model from elsewhere, and not through Headroom. Leave it out."
     if not wiring.pointed_by_settings:
         yield from _in_a_daemon(agent, line, environment)
+
+
+def behind_a_launcher(arguments: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
+    """For a command such as `npx @openai/codex` or `sh -c claude`, whose agent we cannot give an option."""
+    for agent in (CLAUDE, CODEX):
+        named = re.search(rf"\b{agent.name}\b", " ".join(arguments))
+        daemon = daemons.running(agent, environment) if named else None
+        if daemon and not headroom_at(agent.proxy(dependants.variables(daemon))):
+            yield (
+                f"{agent.title}'s daemon was started without Headroom, so what it works on goes around it. "
+                f"Run `headroom enable {agent.name}`."
+            )
 
 
 def _in_settings(agent: Agent, environment: Mapping[str, str]) -> Iterator[str]:

@@ -12,6 +12,8 @@ from headroom.launch import dependants
 from headroom.launch.agents import CLAUDE, CODEX, Agent
 from headroom.launch.command_lines import CommandLine
 
+BY_HAND = "Run `codex app-server daemon restart`, so that Codex's daemon reads its settings again."
+
 _WORDS = {CLAUDE: {"daemon", "run"}, CODEX: {"app-server", "--managed-daemon"}}
 _CODEX_UPDATER = "pid-update-loop"  # it starts the daemon again after an update, with its own variables
 _PATIENCE_S = 60

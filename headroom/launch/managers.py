@@ -7,12 +7,17 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 
+from headroom.cache import running
 from headroom.config import home
 from headroom.launch import child, service
+from headroom.launch.setup import Setup
+
+_START_S = 30
 
 
 class ManagerError(OSError):
@@ -171,3 +176,14 @@ def available() -> Manager:
 
 def named(name: str) -> Manager:
     return {Systemd.name: Systemd, Launchd.name: Launchd}.get(name, Manager)()
+
+
+def start(enabled: Setup) -> None:
+    """Start the service unless it runs, and wait until it answers. Raises OSError."""
+    for tick in range(_START_S * 10):
+        if running.on_port(enabled.port):
+            return
+        if tick % 50 == 0 and not service.process():  # one that was just ending has gone by the second time
+            named(enabled.manager).start()
+        time.sleep(0.1)
+    raise OSError(f"Headroom's service did not start. Its log is {service.log()}:\n{child.end_of(service.log())}")

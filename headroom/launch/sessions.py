@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from headroom.cache.journal import Record
-from headroom.launch.agents import CLAUDE, CODEX, GEMINI, Agent
+from headroom.launch.agents import CLAUDE, CODEX, COPILOT, GEMINI, Agent
 
 # A request for a title can have an id of its own, which the agent keeps no transcript for and cannot resume.
 _TRANSCRIPTS = {CLAUDE: "projects/*/{id}.jsonl", CODEX: "sessions/*/*/*/rollout-*-{id}.jsonl*"}
@@ -23,6 +23,9 @@ def held(agent: Agent, records: Sequence[Record], started: float, environment: M
     found = list(dict.fromkeys(reversed(named)))[::-1]
     if pattern := _TRANSCRIPTS.get(agent):
         return [session for session in found if any(folder.glob(pattern.format(id=session)))]
+    if agent is COPILOT and records and not found:  # it names none to a provider of your own
+        logs = [log for log in folder.glob("session-state/*/events.jsonl") if log.stat().st_mtime >= started]
+        return [logs[0].parent.name] if len(logs) == 1 else []
     return found
 
 

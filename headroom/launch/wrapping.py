@@ -10,7 +10,7 @@ from typing import Self
 from headroom.cache import journal, running
 from headroom.ccr import warm_limits
 from headroom.config import HeadroomConfig, home
-from headroom.launch import always_on, bypasses, consent, daemons, dependants, foreground, sessions, setup, trust
+from headroom.launch import bypasses, consent, daemons, dependants, foreground, managers, sessions, setup, trust
 from headroom.launch.agents import AGENTS, CLAUDE, OPENCODE, Agent
 from headroom.launch.command_lines import CommandLine
 from headroom.launch.company import local_port
@@ -27,7 +27,7 @@ class Wrap(contextlib.ExitStack):
         self._line = CommandLine(agent.name, self._arguments) if agent else None
         self._config = HeadroomConfig.load()
         if agent and (enabled := setup.load()) and local_port(agent.proxy(os.environ)) == enabled.port:
-            always_on.start(enabled)  # the agent's settings leave it no other way
+            managers.start(enabled)  # the agent's settings leave it no other way
         self._wiring = Wiring(self._config, agent, os.environ)
         self._sidecar: Sidecar | None = None
         self.opening: list[str] = []
@@ -49,6 +49,8 @@ class Wrap(contextlib.ExitStack):
             )
         else:
             self.opening += bypasses.find(wiring, self._line, self._environment)
+        if not self._agent:
+            self.opening += bypasses.behind_a_launcher(self._arguments, self._environment)
         if self._may_spend() and (notice := warm_limits.notice(self._config)):
             self.opening.append(notice)
         return self

@@ -54,6 +54,7 @@ def wrapped_codex(codex):
         desk.chat(terminal, through_headroom=False)
         leave(terminal, "/quit")
         assert processes("--managed-daemon")
+        assert "Run `headroom enable codex`" in terminal.run("headroom wrap sh -c 'codex --version'")
 
         open_codex(terminal, "headroom wrap codex -m gpt-mine")
         desk.chat(terminal, through_headroom=True)

@@ -133,6 +133,22 @@ def test_it_works_without_a_manager_and_can_be_disabled_when_dead(sandbox):  # n
     sandbox.call(without_a_manager)
 
 
+def with_the_home_folder_lost():
+    with Desk() as desk:
+        before = {desk.home / ".claude/settings.json": '{"model": "opus"}', desk.home / ".codex/.env": "A=1\n"}
+        for path, text in before.items():
+            path.write_text(text)
+        headroom(desk, "enable", "claude", "codex", "--yes", "--no-statusline")
+        managers.Manager().stop()
+        shutil.rmtree(home())
+        headroom(desk, "disable")
+        assert {path: path.read_text() for path in before} == before
+
+
+def test_it_can_be_disabled_without_its_record(sandbox):  # noqa: F811
+    sandbox.call(with_the_home_folder_lost)
+
+
 def under_systemd():
     os.environ["HEADROOM_HOME"] += " at 100% of $HOME"
     with Desk() as desk:

@@ -1,4 +1,4 @@
-"""Turns the service on and off, and points agents at it."""
+"""Sets up the service, and points agents at it."""
 
 import copy
 import os
@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sys
 import sysconfig
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +13,13 @@ from urllib.parse import SplitResult
 
 from headroom.cache import running
 from headroom.config import ConfigError
-from headroom.launch import agent_files, agents, bypasses, daemons, dependants, jsonc, managers, ports, service, setup
+from headroom.launch import agent_files, agents, bypasses, daemons, disabling, jsonc, managers, ports, service, setup
 from headroom.launch.agents import AGENTS, CLAUDE, CODEX, Agent
-from headroom.launch.child import end_of
 from headroom.launch.company import Company, local_port
 from headroom.launch.setup import Edit, Setup
 from headroom.launch.wiring import headroom_at
 
-_START_S = 30
 _STATUS_LINE = "statusLine"
-_BY_HAND = "Run `codex app-server daemon restart`, so that Codex's daemon reads its settings again."
 
 
 @dataclass
@@ -41,7 +37,7 @@ class Plan:
 
     def __init__(self, chosen: Sequence[Agent], port: int | None, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self._earlier = earlier = setup.load()
+        self._earlier = earlier = setup.load() or disabling.recovered(environment)
         if earlier and port not in (None, earlier.port):
             raise ConfigError(f"Headroom is enabled on port {earlier.port}. Run `headroom disable` first.")
         self.manager = managers.available()
@@ -76,14 +72,14 @@ class Plan:
         path = Path(edit.file)
         if path.exists() and not os.access(path, os.W_OK):
             raise ConfigError(f"{path} is read-only. Make it writable, or use `headroom wrap {agent.name}`.")
-        return _undone(edit, agent_files.read(path))
+        return disabling.undone(edit, agent_files.read(path))
 
     def _service_environment(self) -> dict[str, str]:
         """The shell's variables, and the company's proxy and roots from the settings whose place ours will take."""
         found = dict(self._environment)
         for agent in self.agents:
             if agent.own_file_suffices:
-                own = agent_files.format_of(agent.own_file).variables(self._originals[agent])
+                own = agent_files.format_of(agent.own_file).variables(self._originals[agent], strict=False)
             else:
                 own = agent.user_variables(found)
             found |= {name: value for name, value in own.items() if setup.is_network(name)}
@@ -144,10 +140,10 @@ class Plan:
             if not self.manager.is_installed() or (self._earlier and self._earlier.manager != self.manager.name):
                 self.manager.stop()
             self.manager.install()
-            start(self.setup)
+            managers.start(self.setup)
         except BaseException:
             if not self._earlier:
-                _remove_service(self.setup)
+                disabling.remove_service(self.setup)
             raise
         self._originals = {agent: self._original(agent) for agent in self._originals}  # the question took a while
         for draft in self.drafts():
@@ -156,72 +152,4 @@ class Plan:
             if draft.after != draft.before:
                 agent_files.write(Path(draft.edit.file), draft.after)
         if restart_codex and not daemons.restart_codex(self._environment):
-            yield _BY_HAND
-
-
-def start(enabled: Setup) -> None:
-    """Start the service unless it runs, and wait until it answers. Raises OSError."""
-    for tick in range(_START_S * 10):
-        if running.on_port(enabled.port):
-            return
-        if tick % 50 == 0 and not service.process():  # one that was just ending has gone by the second time
-            managers.named(enabled.manager).start()
-        time.sleep(0.1)
-    raise OSError(f"Headroom's service did not start. Its log is {service.log()}:\n{end_of(service.log())}")
-
-
-def _undone(edit: Edit, text: str) -> str:
-    try:
-        return agent_files.format_of(edit.file).undo(text, edit.changes)
-    except ValueError as error:
-        raise ConfigError(f"{edit.file} cannot be edited: {error}. Correct it, and run this command again.") from None
-
-
-def disable(enabled: Setup, names: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
-    """Undo our changes for these agents, or for all and then remove the service. Yields what was done."""
-    chosen = [AGENTS[name] for name in enabled.edits if name in names or not names]
-    setup.add_heirs(process.pid for agent in chosen for process in daemons.processes_of(agent, environment))
-    for agent in chosen:
-        yield from _restore(enabled, agent)
-        del enabled.edits[agent.name]
-        setup.save(enabled)
-    if CODEX in chosen and daemons.running(CODEX, environment):
-        yield "Restarted Codex's daemon." if daemons.restart_codex(environment) else _BY_HAND
-    if aliases := [name for name in enabled.aliases if name in names or not names]:
-        yield f"If your shell's profile has an alias for {', '.join(aliases)}, take it out."
-        enabled.aliases = [name for name in enabled.aliases if name not in aliases]
-        setup.save(enabled)
-    if names and (enabled.edits or enabled.aliases):
-        yield f"The service goes on, for {', '.join([*enabled.edits, *enabled.aliases])}."
-    else:
-        yield _remove_service(enabled)
-
-
-def _restore(enabled: Setup, agent: Agent) -> Iterator[str]:
-    edit = enabled.edits[agent.name]
-    path = Path(edit.file)
-    before = agent_files.read(path)
-    after = _undone(edit, before)
-    if edit.created and not after and not path.is_symlink():
-        path.unlink(missing_ok=True)
-    elif after != before:
-        agent_files.write(path, after)
-    yield f"Took Headroom's changes out of {path}."
-    left = agent_files.format_of(path).variables(after)
-    if names := [name for name in left if local_port(left[name]) == enabled.port or str(setup.folder()) in left[name]]:
-        yield f"You changed {', '.join(names)} there, so that stays, and still names Headroom. Take it out yourself."
-
-
-def _remove_service(enabled: Setup) -> str:
-    manager = managers.named(enabled.manager)
-    holders = dependants.find([enabled.port], dependants.with_ids(setup.heirs()))
-    setup.file().unlink()
-    if holders and service.process():
-        manager.uninstall()
-        return f"Removed the service. Its proxy stays until these have ended: {dependants.names(holders)}."
-    manager.stop()
-    manager.uninstall()
-    setup.remove_folder()
-    if holders:
-        return f"Removed the service. These still hold its address, so start them again: {dependants.names(holders)}."
-    return "Stopped and removed the service."
+            yield daemons.BY_HAND
