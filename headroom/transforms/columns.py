@@ -6,6 +6,7 @@ only shows a row too many or too few. What a view states about a field is in `co
 
 import heapq
 import math
+import operator
 import re
 import string
 import textwrap
@@ -263,7 +264,8 @@ def _breaks(series: dict[str, float]) -> list[str]:
     rises = sum(before < after for before, after in pairwise(sample))
     if len(sample) < FEW or 10 * min(rises, len(sample) - 1 - rises) > len(sample):
         return []
-    steps = {pair: series[pair[1]] - series[pair[0]] for pair in pairwise(series)}
+    numbers = list(series.values())
+    steps = dict(zip(pairwise(series), map(operator.sub, numbers[1:], numbers), strict=True))
     far = _far(steps, spread(list(steps.values()), _SAMPLE), reach=20)
     return list(chain.from_iterable(far)) if len(far) <= _MOST_BREAKS else []
 

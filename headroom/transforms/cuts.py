@@ -24,13 +24,13 @@ SMALL = 2_000  # tokens
 LARGE = 8_000  # tokens
 SAMPLE = note("a sample: what is omitted can differ from what is shown")
 
-_PROBE_CHARS = 40  # the sizes are rough, so a few short probes tell them well enough
+_PROBE_CHARS = 100  # the sizes are rough, so a few short probes tell them well enough
 _GENERATED = re.compile(
     r"""
     (?<![^\W_])(?=[A-Za-z]*+[\d+/-])(?:                           # at the start of a word that may be one:
         [0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}      # a UUID
       | (?=[\w+/-]{60})(?=\S{0,90}(?:\d[A-Z]|[A-Z]\d))[\w+/-]++   # base64
-      | (?:0x|(?=[a-f]*+\d))[0-9a-f]{6,}+(?![g-z]|\.\d)          # 9fceb02, 0x7fffd0
+      | (?:0x|(?=[a-f]*+\d))[0-9a-f]{6,}+(?![g-z]|\.\d)           # 9fceb02, 0x7fffd0
       | (?:[A-Za-z]*+\d++){3}[A-Za-z\d]*+                         # 8f3k2m, 1h2m3s
       | (?<![^\W\d][_-])(?<!\d\.)(?!\d++(?:\.\d++){3})            # unless it is the 3 of web-3 or of 10.0.0.3:
         \d++(?:[.:T-]\d++)*+                                      # 12, 0.25, 2031-05-06T08:00:12

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from headroom.text import envelopes
 from headroom.transforms.base import Context
 
 FEW = 25  # so many records of one kind are still worth showing in full
@@ -45,31 +46,33 @@ def _stem(word: str) -> str:
     return word.removesuffix("s") if len(word) > 4 else word
 
 
-def asked(records: Sequence[str], context: Context) -> set[int]:
-    """A term singles records out if few have it. So do several terms, if few records have so many."""
-    lowered = list(map(str.lower, records))
-    everything = "\n".join(lowered)
-    matches = [_having(term, lowered) for term in terms(context) if term in everything]
+def wanted(records: Sequence[str], context: Context) -> set[int]:
+    """A term singles records out if few have it, and so do several terms together. A client's notice of a cut stays."""
+    text = "\n".join(records)
+    lowered = text.lower()
+    matches = [_having(term, records) for term in terms(context) if term in lowered]
     scores = Counter(number for numbers in matches for number in numbers)
     top = max(scores.values(), default=0)
     matches.append([number for number, score in scores.items() if score == top])
     found: set[int] = set()
+    if envelopes.cut_by_client(text):
+        found.update(number for number, record in enumerate(records) if envelopes.cut_by_client(record))
     for numbers in sorted(matches, key=len):
         if len(numbers) <= FEW and len(found) < _MOST_RECORDS:
             found.update(numbers)
     return found
 
 
-def _having(term: str, records: list[str]) -> list[int]:
+def _having(term: str, records: Sequence[str]) -> list[int]:
     """The term must start a word, and a number must be all of one. A term in most records tells nothing."""
     sample = records[:: len(records) // 50 + 1]
-    if 2 * sum(term in record for record in sample) > len(sample) and not term.isdigit():
+    if 2 * sum(term in record.lower() for record in sample) > len(sample) and not term.isdigit():
         return []
-    numbers = [number for number, record in enumerate(records) if term in record]
-    whole = re.compile(
-        rf"(?<![a-z\d.:]){re.escape(term)}(?!\d|[.:]\d)" if term.isdigit() else rf"(?<![a-z]){re.escape(term)}"
-    )
-    return [number for number in numbers if whole.search(records[number])]
+    numbers = [number for number, record in enumerate(records) if term in record.lower()]
+    whole = re.compile(rf"(?<![a-z]){re.escape(term)}")
+    if term.isdigit():  # 7, but not in 17, 0.7 or 08:07
+        whole = re.compile(rf"(?<![a-z\d.:]){term}(?!\d|[.:]\d)")
+    return [number for number in numbers if whole.search(records[number].lower())]
 
 
 def changed(records: Sequence[str], earlier: Sequence[str]) -> set[int]:

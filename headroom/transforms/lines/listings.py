@@ -55,7 +55,7 @@ def _paths(lines: list[str], context: Context) -> list[str]:
     entries = [_ENTRY.fullmatch(line) if len(line) < 400 else None for line in lines]
     if sum(map(bool, entries)) < FEWEST_PATHS:
         return lines
-    asked = question.asked(lines, context)
+    asked = question.wanted(lines, context)
     kinds = Counter(_kind_of(entry) for entry in entries if entry)
     # A path that stands out stays whole, ready to be copied.
     folders = [

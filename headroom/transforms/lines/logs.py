@@ -86,7 +86,7 @@ class _Fold:
             self._show_neighbours()
             self._show_notable()
             self._shown.update(_slowest(passed, self._texts))
-            self._shown.update(question.asked(self._texts, context))
+            self._shown.update(question.wanted(self._log.entries, context))
             self._shown.update(self._changed(context.earlier))
             self._shown.update(range(len(self._texts))[-_TAIL:])
             self._show_headings()

@@ -99,7 +99,7 @@ class Selector:
         if chars < _MIN_CHARS:
             return whole
         kept = {*range(_HEAD), *range(count - _TAIL, count)}
-        kept |= question.asked(records, self._context)
+        kept |= question.wanted(records, self._context)
         kept |= question.changed(records, self._earlier)
         if not self.may_sample:
             kept.update(_unlike_any_other(records))

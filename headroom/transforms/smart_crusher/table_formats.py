@@ -53,9 +53,10 @@ def read(lines: list[str]) -> Table | None:
             continue
         for split in _splits([lines[number] for number in part]):
             # A few lines first, since most texts are no table.
-            if _parse(lines, part[:_SAMPLE_LINES], split, has_header) and (
-                table := _parse(lines, part, split, has_header)
-            ):
+            table = _parse(lines, part[:_SAMPLE_LINES], split, has_header) and _parse(lines, part, split, has_header)
+            # Without a header, the first line may be what the client's cut has left of a row.
+            above = [split(lines[number]) for number in numbers[0 if has_header else 1 : start]]
+            if table and all(2 * sum(map(bool, cells)) <= len(table.names) for cells in above):  # a title, and no row
                 return table
     return None
 

@@ -293,3 +293,9 @@ def test_a_line_that_is_gone_since_the_run_before_leaves_its_successor():
 
 def test_wholly_new_output_of_the_same_command_is_cut_like_any_other():
     assert folded(log(), earlier=balances(240)) == folded(log())
+
+
+def test_the_line_in_which_a_client_has_cut_the_output_stays():
+    lines = [f"{entry(n)} note {NAMES[n % 31]}{NAMES[n % 29]} {NAMES[n % 23]} {NAMES[n % 19]}" for n in range(900)]
+    lines[450] = f"{entry(450)} note open…4368 tokens truncated…kiln"
+    assert lines[450] in folded(lines)

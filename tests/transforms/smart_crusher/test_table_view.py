@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from headroom.transforms.base import Context
 from headroom.transforms.smart_crusher import SmartCrusher
-from tests.transforms.seen import seen
+from tests.transforms.seen import NAMES, seen
 
 cells = st.text("ab1 -,.:é", max_size=8).map(str.strip)
 
@@ -87,3 +87,9 @@ def test_title_padded_by_a_spreadsheet_is_not_the_header(orders, writers, above)
 
 def test_table_without_a_header_counts_its_first_row(orders, writers):
     assert "of 400 rows" in crush(writers["csv"](orders).split("\n", 1)[1])
+
+
+def test_a_row_below_one_that_does_not_parse_is_not_taken_for_the_header():
+    rows = [f"{NAMES[n % 32]},{NAMES[n % 7]},{NAMES[n % 5 + 9]}\n" for n in range(1500)]
+    assert "of 1500 rows" in seen("".join(["door,room,key\n", *rows]))
+    assert "Summary of all" not in seen("".join(["door,room,key\n", "a,b,c,d\n", "e,f,g\n", *rows]))
