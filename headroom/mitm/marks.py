@@ -7,17 +7,20 @@ from mitmproxy import ctx, http
 
 from headroom import jsontext
 from headroom.ccr import contents, measure
+from headroom.ccr.answers import hash_in
 from headroom.ccr.conversation import Conversation
 from headroom.jsontext import Json
+from headroom.keys import hash_of
 from headroom.mitm import log
 from headroom.mitm.relay import PARENT, Relay
 from headroom.mitm.warm import REFRESHES
 from headroom.proxy.history import Shown
 
+# ✂ ♻ ↩ ♨, which need no emoji font
 SHORTENED_MARK = ":scissors:"
-FOLD_MARK = ":package:"
-RETRIEVAL_MARK = ":mag:"
-REFRESH_MARK = ":fire:"
+FOLD_MARK = ":recycle:"
+RETRIEVAL_MARK = ":leftwards_arrow_with_hook:"
+REFRESH_MARK = ":hotsprings:"
 
 # In a flow's metadata. mitmproxy cannot save a lone surrogate, so texts are JSON, as bytes.
 REWRITTEN = "headroom_rewritten"
@@ -104,11 +107,10 @@ def _can_be_seen() -> bool:
 
 
 def _tagged(comment: str, flow_id: str) -> str:
-    """The tag follows the number, where a narrow column still shows it."""
+    """The tag takes the place of the number's unit, since the column has room for only one of them."""
     if tag(flow_id) in comment:
         return comment
-    number, separator, rest = comment.partition(";")
-    return f"{number} {tag(flow_id)}{separator}{rest}"
+    return comment.replace(" tokens;", f" {tag(flow_id)};", 1)
 
 
 def _removed(conversation: Conversation) -> int:
@@ -116,19 +118,28 @@ def _removed(conversation: Conversation) -> int:
     _, before, after = conversation.view_totals
     views = [each.decision for each in conversation.folded if each.decision.text is not None]
     removed = before - after + sum(view.tokens_before - view.tokens_after for view in views)
-    return removed + sum(fold.freed + fold.reasoning for fold in conversation.folds)
+    return removed + sum(conversation.folded_tokens)
+
+
+def _label(shown: Shown) -> str:
+    call = shown.result.call
+    return ": ".join(filter(None, [call.name, contents.name_of(call)]))
 
 
 def _row(shown: Shown) -> list[object]:
     (result,) = measure.shortened([shown])
-    label = " ".join(filter(None, [result.tool, result.name]))
-    return [result.key, result.hash, label, result.interceptor, result.before, result.after]
+    return [result.key, result.hash, _label(shown), result.interceptor, result.before, result.after]
 
 
 def _folds(conversation: Conversation) -> Iterator[Json]:
+    """Only a new one lists its results."""
     for fold in conversation.folds:
         is_new = fold == conversation.new_fold
-        yield {"summary": log.fold_summary(fold), "new": is_new, "stubs": list(fold.stubs.values()) if is_new else []}
+        stubs = []
+        if is_new:
+            labels = {hash_of(each.result.text): _label(each) for each in conversation.folded}
+            stubs = [f"{stub} {labels.get(hash_in(stub) or '', '')}" for stub in fold.stubs.values()]
+        yield {"summary": log.fold_summary(fold), "new": is_new, "stubs": stubs}
 
 
 def _retrievals(relay: Relay) -> Iterator[Json]:

@@ -1,6 +1,7 @@
 """The Headroom contentview: what mitmweb shows for a request, a hidden round, a refresh and a streamed reply."""
 
 import contextlib
+import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -20,7 +21,7 @@ from headroom.printable import one_line, printable
 from headroom.providers.base import read_steps
 
 _RULE = "=" * 72
-_WIDTH = 400  # mitmweb breaks no line
+_WIDTH = 160  # mitmweb breaks no line
 _COLUMNS = ["tls", "icon", "path", "method", "status", "comment", "size", "time"]
 
 
@@ -73,6 +74,10 @@ def _wrapped(lines: Iterable[str]) -> Iterator[str]:
             yield f"{line[0] if line[1] == ' ' else ' '} {line[start : start + _WIDTH]}"
 
 
+def _prose(text: str) -> list[str]:
+    return textwrap.wrap(one_line(text), len(_RULE))
+
+
 def _stored(flow: http.HTTPFlow, name: str) -> Any:
     return jsontext.loads(flow.metadata.get(name, b"[]"))
 
@@ -83,7 +88,7 @@ def _address(flow_id: object) -> str:
 
 
 def _request(flow: http.HTTPFlow) -> Iterator[str]:
-    yield one_line(flow.comment) or "Headroom shortened nothing in this request."
+    yield from _prose(flow.comment or "Headroom shortened nothing in this request.")
     yield from _retrievals(flow)
     yield from _folds(flow)
     yield from _results(flow)
@@ -93,16 +98,17 @@ def _retrievals(flow: http.HTTPFlow) -> Iterator[str]:
     for each in _stored(flow, RETRIEVALS):
         yield from _call(each["name"], each["input"])
         if each["flow"]:
-            yield f"Headroom answered in the hidden round {marks.tag(flow.id)}, at {_address(each['flow'])}"
+            yield f"Headroom answered in the hidden round {marks.tag(flow.id)}, at"
+            yield f"  {_address(each['flow'])}"
         else:
-            heading = "It stood beside a call of the client's, so this answer goes with the client's next request"
+            heading = "It stood beside a call of the client's, so the next request carries this answer"
             yield from _section(heading, each["answer"])
 
 
 def _folds(flow: http.HTTPFlow) -> Iterator[str]:
     for fold in reversed(_stored(flow, FOLDS)):
         yield ""
-        yield one_line(f"For {'this' if fold['new'] else 'an earlier'} request, Headroom {fold['summary']}.")
+        yield from _prose(f"For {'this' if fold['new'] else 'an earlier'} request, Headroom {fold['summary']}.")
         if fold["stubs"]:
             yield from _section("In their place the model has", "\n".join(map(str.strip, fold["stubs"])))
 
@@ -137,7 +143,8 @@ def _texts(flow: http.HTTPFlow, hashes: dict[str, str]) -> Json:
 
 def _hidden_round(flow: http.HTTPFlow) -> Iterator[str]:
     parent = str(flow.metadata[PARENT])
-    yield f"A hidden round of the request {one_line(marks.tag(parent))}, at {_address(parent)}"
+    yield f"A hidden round of the request {one_line(marks.tag(parent))}, at"
+    yield f"  {_address(parent)}"
     if endpoint := providers.endpoint_of(flow.request.path):
         wire = endpoint.wire
         body, _ = bodies.read_json(flow.request)
@@ -150,10 +157,13 @@ def _hidden_round(flow: http.HTTPFlow) -> Iterator[str]:
 
 def _refresh(flow: http.HTTPFlow) -> Iterator[str]:
     repeated = str(flow.metadata[REFRESHES])
-    yield f"A refresh of the request {one_line(marks.tag(repeated))}, at {_address(repeated)}"
+    yield f"A refresh of the request {one_line(marks.tag(repeated))}, at"
+    yield f"  {_address(repeated)}"
     yield ""
-    yield "Headroom sent that request again with max_tokens 0, to keep the provider's cache warm through a pause."
-    yield "It costs one read of the cache. The setting keep_warm_minutes: 0 turns refreshes off."
+    yield from _prose(
+        "Headroom sent that request again with max_tokens 0, to keep the provider's cache warm through a pause. "
+        "It costs one read of the cache. The setting keep_warm_minutes: 0 turns refreshes off."
+    )
 
 
 def _reply(flow: http.HTTPFlow, data: bytes) -> Iterator[str]:

@@ -75,14 +75,14 @@ def check_flows(tab, hash_, log):
     assert [flow["marked"] for flow in found] == ["", "✂", "", "✂", ""]
     before, after = (int(each.replace(",", "")) for each in re.search(r"(\S+) -> (\S+)", parent["comment"]).groups())
     column = flows(tab).locator(".col-comment")
-    expect(column.nth(1)).to_have_text(re.compile(f"^-{before - after:,} tokens {tag};"))
+    expect(column.nth(1)).to_have_text(re.compile(f"^-{before - after:,} {tag};"))
     expect(column.nth(2)).to_have_text(re.compile(f"^{tag} hidden round"))
 
-    for text in ("1. Bash ", f"logs | {hash_}", "lines omitted", f"- {log.splitlines()[70]}", "<script>", "\\x1b]0;"):
+    for text in ("1. Bash: ", f"logs | {hash_}", "lines omitted", f"- {log.splitlines()[70]}", "<script>", "\\x1b]0;"):
         expect(view(tab, 1)).to_contain_text(text)
     expect(view(tab, 1, "Response")).to_contain_text("The model said Looking. One is heavy.")
     expect(view(tab, 2, "Response")).to_contain_text("The model said One is heavy.")
-    expect(view(tab, 4)).to_contain_text("2. Bash ")
+    expect(view(tab, 4)).to_contain_text("2. Bash: ")
     assert log.splitlines()[70] in whole_view(tab, found[4])
     assert tab.title() == "mitmproxy"
 
@@ -137,19 +137,19 @@ def test_it_shows_json_a_retrieval_beside_a_call_refreshes_and_a_fold(
         for text in ('~ {"id": 7141, "ms": 21, "state": "held"}', '- {"id": 7050, "ms": 10, "state": "done"}'):
             assert text in whole_view(tab, found[1])
         expect(view(tab, 1)).to_contain_text("sent in another form")
-        assert view(tab, 1).locator("pre").evaluate("each => each.scrollWidth") < 4_000
+        assert view(tab, 1).locator("pre").evaluate("each => each.scrollWidth") < 1_500
 
         expect(view(tab, 2)).to_contain_text(re.compile(f"headroom_retrieve.*beside a call.*{RARE_LINE}", re.DOTALL))
 
         repeated, *refreshes, folding = found[15:]
         tag = f"#{repeated['id'][:5]}"
         assert tag in repeated["comment"] and len(refreshes) == len(provider.refreshes) > 0
-        assert all(each["comment"].startswith(f"{tag} refresh") and each["marked"] == "🔥" for each in refreshes)
+        assert all(each["comment"].startswith(f"{tag} refresh") and each["marked"] == "♨" for each in refreshes)
         assert repeated["id"] in whole_view(tab, refreshes[0])
         assert f"{provider.refreshes[0].usage.cache_read:,} read" in whole_view(tab, refreshes[0], "response")
 
-        expect(search(tab, "~marker package")).to_have_count(1)
-        expect(view(tab, 0)).to_contain_text(re.compile(r"folded \d+ old results .* since the cache had expired"))
+        expect(search(tab, "~marker recycle")).to_have_count(1)
+        expect(view(tab, 0)).to_contain_text(re.compile(r"folded \d+ old results[^<]*cache\s+had\s+expired"))
         stub = next(each for each in provider.last.results if hash_of(prose(0, 1_000)) in each)
-        expect(view(tab, 0)).to_contain_text(stub.strip())
+        expect(view(tab, 0)).to_contain_text(f"{stub} Read: /0.md")
         assert int(folding["comment"].split()[0].replace(",", "")) < -50_000
