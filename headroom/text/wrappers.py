@@ -17,8 +17,10 @@ _BANNER = re.compile(
     r"(?P<name>[a-z][a-z _-]{0,80}+)[^\n]{0,200}+)",
     re.IGNORECASE,
 )
-# <?xml ..., <!doctype ..., <html> or a root element with an indented one below it
-_DOCUMENT = re.compile(r"\s*+(?:<\?xml|<!doctype|<html|<[^\n]*+\n[ \t]++<)", re.IGNORECASE)
+# <!doctype html> or <html lang="en">
+_HTML = re.compile(r"<(?:!doctype |!DOCTYPE |html|HTML)")
+# The indented element that follows <beds> in a document
+_CHILD = re.compile(r"\r?\n[ \t]++<")
 _WARNINGS = ("untrusted", "Untrusted", "UNTRUSTED")
 _BANNER_ENDS = ("END", "End ", "[/")
 _SHORTEST_LINE = 500  # characters; a shorter element on one line is shown whole or not at all
@@ -86,13 +88,22 @@ def _warns(text: str) -> bool:
 
 def _tags(text: str) -> Iterator[_Edge]:
     """A wrapper opens at the start of a line, and is no element of a document. One that warns counts anywhere."""
-    is_document = bool(_DOCUMENT.match(text))
-    if not _warns(text) and (is_document or "</" not in text):
+    if "</" not in text and not _warns(text):
         return
+    document = _document(text)
     for tag in _TAG.finditer(text):
         starts_line = tag.start() == 0 or text[tag.start() - 1] == "\n"
-        if _warns(tag["name"]) or (not is_document and (starts_line or tag["closes"])):
+        may_open = starts_line and not _CHILD.match(text, tag.end())
+        if _warns(tag["name"]) or (tag.start() not in document and (may_open or tag["closes"])):
             yield _Edge(tag.start(), tag[0], "<" + tag["name"], bool(tag["closes"]))
+
+
+def _document(text: str) -> range:
+    """Where the text is XML or HTML."""
+    if text[:100].lstrip("\ufeff \r\n").startswith("<?xml"):
+        return range(len(text))
+    html = _HTML.search(text)
+    return range(html.start(), text.rfind("</html>") + 1) if html else range(0)
 
 
 def _banners(text: str) -> Iterator[_Edge]:

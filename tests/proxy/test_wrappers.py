@@ -77,3 +77,10 @@ def test_what_the_client_cut_is_never_called_intact():
     for asked in [{"query": "segfault"}, {"query": RARE_LINE}, {"lines": "5"}]:
         answer = retrieval.answer(original, HASH, **asked)
         assert "client had cut" in answer and "intact" not in answer and "every match" not in answer
+
+
+def test_page_is_turned_into_text_inside_its_wrapper():
+    rows = "\n".join(f'<div class="row wide">\n<p>Bed {n} is ripe.</p>\n</div>' for n in range(600))
+    wrapper = WRAPPERS[5]
+    shown = Conversation().run("curl site", wrap(wrapper, f"<!doctype html>\n<html><body>\n{rows}\n</body></html>"))
+    assert is_inside(wrapper, shown.text, "Bed 0 is ripe") and "<div" not in shown.text

@@ -25,6 +25,7 @@ _MOST_COPIES = 50  # of an anchor
 _EASY_TO_COUNT = 20  # lines
 _MOST_SOURCES = 16  # for one output
 _MOST_PLACES = 6  # for one line
+_EFFORT = 20  # comparisons for each line, which keeps repetitive text from taking time by the square
 # diff --git a/x b/x, ==> x.log <== or Job 17:
 _HEADING = re.compile(r"diff --git |==> |\w.*:\r?$")
 
@@ -73,12 +74,14 @@ class Finder:
         if found := self._all_of(hash(original)):
             return [found]
         done = 0  # rows before this one are settled
+        effort = _EFFORT * len(self._hashes)
         for row, hash_ in enumerate(self._hashes):
             if hash_ not in self._seeds or row in self._hidden:
                 continue
             known = places[hash_]
-            if row >= done and known:
+            if row >= done and known and effort > 0:
                 matches = [self._match(row, done, source, there - row) for source, there in known]
+                effort -= sum(match.end - match.start for match in matches)
                 done = self._settle(sorted(matches, key=lambda match: match.start - match.end))
             if len(known) < _MOST_PLACES and row not in self._hidden:
                 known.append((None, row))
@@ -108,12 +111,9 @@ class Finder:
 
         def agrees(at: int) -> bool:
             there = at + shift
-            if (
-                at >= self._last
-                or at in self._fixed
-                or not 0 <= there < len(theirs)
-                or theirs[there] != self._hashes[at]
-            ):
+            if at >= self._last or at in self._fixed:
+                return False
+            if not 0 <= there < len(theirs) or theirs[there] != self._hashes[at]:
                 return False
             if source is None and (there >= row or there in self._hidden):
                 return False
@@ -143,11 +143,9 @@ class Finder:
         if self._fixed or not (self._is_file or length <= _FEWEST_LINES):
             return None
         for source, name in self._names.items():
-            if (
-                source
-                and source.page.whole == whole
-                and not any(each.page.seeds for each in self._blocks_beside(source))
-            ):
+            if source is None or source.page.whole != whole:
+                continue
+            if not any(block.page.seeds for block in self._blocks_beside(source)):
                 mark = reference("", f"all of {name.words.removeprefix('in ')}")
                 return Reference(0, length, mark, name.keys) if self._is_long(0, length) else None
         return None
@@ -157,9 +155,10 @@ class Finder:
         end = self._before_last_heading(match.start, match.end)
         if not numbers or end <= match.start:
             return None
-        first = numbers[match.start + match.shift]
-        last = numbers[end - 1 + match.shift]
-        if not first or last - first != end - 1 - match.start:
+        there = numbers[match.start + match.shift : end + match.shift]
+        first = there[0]
+        last = there[-1]
+        if 0 in there or last - first != len(there) - 1:
             return None
         place = self._names[match.source].words
         number = self._rows.numbers[match.start]

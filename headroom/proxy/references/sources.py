@@ -15,7 +15,7 @@ from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import OWN_MARK, is_marked
 from headroom.transforms.lines import folders
 
-MOST_LINES = 25_000
+_MOST_LINES = 25_000
 _LONGEST_TEXT = 1_000_000
 _SEED_CHARS = 12  # a passage is found by a line as long as this
 _HUNK_STARTS = ("@@ ", "*** Add File: ")
@@ -46,7 +46,7 @@ class Source:
 
 def fits(text: str) -> bool:
     """Whether a text is short enough to be worked through line by line."""
-    return len(text) <= _LONGEST_TEXT and (len(text) <= MOST_LINES or text.count("\n") <= MOST_LINES)
+    return len(text) <= _LONGEST_TEXT and (len(text) <= _MOST_LINES or text.count("\n") <= _MOST_LINES)
 
 
 def hashes_of(texts: Iterable[str]) -> array[int]:
@@ -88,7 +88,7 @@ def _weight(pages: list[Page]) -> int:
 
 def _identity(shown: Shown) -> tuple[object, ...]:
     action = clients.describe(shown.result.call)
-    return shown.key, action.path, action.gutters
+    return shown.key, hash(shown.text), action.path, action.gutters
 
 
 # The library, and a proxy that has lost its place in a conversation, meet the same results again in new objects.
