@@ -198,7 +198,7 @@ class Column:
         """In text with a small vocabulary, the values that use other words."""
         if self._by_shape:  # which has told them apart already
             return []
-        sample = _WORD.findall(" ".join(value[:_VALUE_CHARS] for value in spread(list(self.counts), _SAMPLE)))
+        sample = _WORD.findall(" ".join(value[:_VALUE_CHARS] for value in spread(list(self.counts), _SAMPLE // 2)))
         if 3 * len(set(sample)) >= len(sample):
             return []
         words = {value: set(_WORD.findall(value, 0, _VALUE_CHARS)) for value in self.counts}
@@ -215,7 +215,7 @@ def _ordered(values: list[str]) -> dict[str, float]:
     """A number for each value, by the first reading that fits them all."""
     readings: list[Callable[[], Iterable[float]]] = [
         lambda: map(float, values),
-        lambda: map(_timestamp, values),
+        lambda: map(datetime.timestamp, map(datetime.fromisoformat, values)),
         lambda: map(_time_of_day, values),
         lambda: map(float, _without(values, _OTHER_BYTES)),  # $1,204.50, 45ms
     ]
@@ -226,10 +226,6 @@ def _ordered(values: list[str]) -> dict[str, float]:
             continue
         return series if math.isfinite(sum(series.values())) else {}
     return {}
-
-
-def _timestamp(value: str) -> float:
-    return datetime.fromisoformat(value).timestamp()
 
 
 def _time_of_day(value: str) -> float:
@@ -261,7 +257,7 @@ def _extremes(series: dict[str, float], depth: int) -> list[str]:
 def _breaks(series: dict[str, float]) -> list[str]:
     """Both sides of a hole, a silence or a step back, in values that otherwise move evenly."""
     sample = spread(list(series.values()), _SAMPLE)
-    rises = sum(before < after for before, after in pairwise(sample))
+    rises = sum(map(operator.lt, sample, sample[1:]))
     if len(sample) < FEW or 10 * min(rises, len(sample) - 1 - rises) > len(sample):
         return []
     numbers = list(series.values())

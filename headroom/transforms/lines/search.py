@@ -38,7 +38,8 @@ def _are_hits(text: str, context: Context) -> bool:
     lines = sample(text)
     if context.action.searches:
         return 2 * sum(map(is_stamped, lines)) < len(lines)
-    found = (_CONTEXT.match(line) or _NUMBERED.match(line) for line in lines if not LOCATED.match(line))
+    numbered = (line for line in lines if not is_stamped(line) and not LOCATED.match(line))
+    found = (_CONTEXT.match(line) or _NUMBERED.match(line) for line in numbered)
     return sum(_is_file(hit[1]) for hit in found if hit) >= 0.6 * len(lines)
 
 
