@@ -1,4 +1,4 @@
-"""One SQLite file that several threads and processes share, and that may be locked, damaged or removed at any time."""
+"""One diskcache folder that threads and processes share, and that may be locked, damaged or removed at any time."""
 
 import contextlib
 import logging
@@ -6,41 +6,74 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+
+import diskcache
+from diskcache.core import DBNAME
 
 from headroom.cache.tables import StoreError, make_private
 
 logger = logging.getLogger(__name__)
 
 _WAIT_S = 1.0
+_BRIEF_WAIT_S = 0.01
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_PRAGMAS = """
-    PRAGMA synchronous = NORMAL;  -- a commit survives the process, and does not wait for the disk
-    PRAGMA cache_size = -1000;  -- kilobytes
-    PRAGMA wal_autocheckpoint = 8000;  -- only if `checkpoint` falls behind
-    PRAGMA journal_size_limit = 8000000;
-"""
+
+
+class _NoFiles(diskcache.Disk):  # type: ignore[misc]
+    def remove(self, file_path: str) -> None:
+        """Every value is in the database, where it is written atomically. A row that names a file is not ours."""
+
+
+class Cache(diskcache.Cache):  # type: ignore[misc]
+    """Read values through `connection`: `get` would unpickle whatever someone has put in the file.
+
+    All threads take turns on that one connection. Each further one would find its cache void after every write.
+    """
+
+    def __init__(self, folder: Path, connection: sqlite3.Connection, settings: Mapping[str, object]) -> None:
+        self.connection = connection
+        # diskcache would set the page size too late, and wait a minute for a lock. This fails first.
+        connection.executescript("PRAGMA page_size = 2048; PRAGMA auto_vacuum = FULL")
+        # The triggers keep `len`, which nothing asks for, at the price of one more page in every write.
+        connection.setconfig(sqlite3.SQLITE_DBCONFIG_ENABLE_TRIGGER, False)
+        super().__init__(folder, disk=_NoFiles, **settings)
+
+    @property
+    def _con(self) -> sqlite3.Connection:
+        return self.connection
+
+    def cull_some(self, now: float, most_rows: int, most_bytes: int) -> bool:
+        """One short step of `cull`, by the given time. Returns whether there may be more to remove."""
+        with self._transact() as (sql, cleanup):
+            for _ in range(most_rows):
+                changes = self.connection.total_changes
+                self._cull(now, sql, cleanup, limit=1)
+                if self.connection.total_changes == changes:
+                    return False
+                [free_pages] = sql("PRAGMA freelist_count").fetchone()
+                if free_pages * self._page_size >= most_bytes:
+                    break
+        return True
 
 
 class Database:
-    """All threads take turns on one connection: each further one would find its cache void after every write."""
-
-    def __init__(self, file: Path, prepare: Callable[[sqlite3.Connection], None]) -> None:
-        """`prepare` is given each new connection."""
-        self._file, self._prepare = file, prepare
-        self._connection: sqlite3.Connection | None = None
+    def __init__(self, folder: Path, settings: Mapping[str, object]) -> None:
+        self._file = folder / DBNAME
+        self._settings = settings
+        self._cache: Cache | None = None
         self._inode = 0
-        self._was_locked = False
+        self._wait_s = _WAIT_S
         self._lock = threading.Lock()
         self._pid = os.getpid()
 
     @property
     def is_open(self) -> bool:
-        return self._connection is not None and self._inode == _inode_of(self._file)
+        return self._cache is not None and self._inode == _inode_of(self._file)
 
     @contextlib.contextmanager
-    def connected(self) -> Iterator[sqlite3.Connection]:
+    def opened(self) -> Iterator[Cache]:
         """Each statement commits by itself. Raises StoreError."""
         if self._pid != os.getpid():  # neither a connection nor a lock can cross a fork
             self._pid = os.getpid()
@@ -49,33 +82,31 @@ class Database:
         if not self._lock.acquire(timeout=3 * _WAIT_S):
             raise StoreError(f"{self._file} is busy")
         try:
-            connection = self._open()
-            changes = connection.total_changes
-            yield connection
-            if self._was_locked and connection.total_changes != changes:
-                self._set_locked(False)
-        except (sqlite3.Error, OSError) as error:
-            self._recover(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-            raise StoreError(f"{self._file}: {error}") from None
+            cache = self._open()
+            changes = cache.connection.total_changes
+            yield cache
+            if self._wait_s < _WAIT_S and cache.connection.total_changes != changes:
+                self._set_wait(_WAIT_S)
+        except (diskcache.Timeout, sqlite3.Error, OSError) as error:
+            # The cause hides behind diskcache's Timeout, and behind its rollback, which fails on a full disk.
+            cause = error.__context__ if isinstance(error.__context__, sqlite3.Error) else error
+            self._recover(getattr(cause, "sqlite_errorcode", 0) & 0xFF)
+            raise StoreError(f"{self._file}: {cause}") from None
         finally:
             self._lock.release()
 
-    @contextlib.contextmanager
-    def read_only(self) -> Iterator[sqlite3.Connection]:
-        """For a file that `connected` cannot open, since that writes beside it. Raises StoreError."""
-        has_log = self._file.with_name(f"{self._file.name}-wal").exists()
+    def read[Result](self, reader: Callable[[sqlite3.Connection], Result], if_blank: Result) -> Result:
+        """diskcache writes when it opens, but a full, locked or read-only store still holds past decisions."""
+        with contextlib.suppress(StoreError), self.opened() as cache:
+            return reader(cache.connection)
         try:
+            if not self._file.exists() or not self._file.stat().st_size:
+                return if_blank
+            has_log = self._file.with_name(f"{DBNAME}-wal").exists()
             with self._second_connection("mode=ro" if has_log else "immutable=1") as connection:
-                yield connection
-        except sqlite3.Error as error:
+                return reader(connection)
+        except (sqlite3.Error, OSError) as error:
             raise StoreError(f"{self._file}: {error}") from None
-
-    @property
-    def is_blank(self) -> bool:
-        try:
-            return not self._file.exists() or not self._file.stat().st_size
-        except OSError as error:
-            raise StoreError(f"{self._file}: {error.strerror}") from None
 
     def checkpoint(self) -> None:
         """Move the log into the file. That waits for the disk, but keeps nobody else waiting."""
@@ -86,41 +117,38 @@ class Database:
     def _second_connection(self, mode: str) -> contextlib.closing[sqlite3.Connection]:
         return contextlib.closing(sqlite3.connect(f"{self._file.absolute().as_uri()}?{mode}", _WAIT_S, uri=True))
 
-    def _open(self) -> sqlite3.Connection:
-        if self._connection and not self.is_open:
+    def _open(self) -> Cache:
+        if self._cache is not None and not self.is_open:
             logger.warning("Headroom's store was removed: %s. Conversations that used it reset.", self._file)
             self._close()
-        if self._connection is None:
+        if self._cache is None:
             make_private(self._file.parent)
             if not self._file.exists():
                 self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
             self._inode = _inode_of(self._file)
-            self._connection = sqlite3.connect(
-                self._file, isolation_level=None, check_same_thread=False, cached_statements=32
-            )
+            connection = sqlite3.connect(self._file, self._wait_s, isolation_level=None, check_same_thread=False)
             try:
-                self._set_locked(self._was_locked)
-                self._connection.executescript(_PRAGMAS)
-                self._prepare(self._connection)
+                self._cache = Cache(self._file.parent, connection, self._settings)
             except BaseException:
-                self._close()
+                connection.close()  # while a read-only one stays open, SQLite makes every later one read-only too
                 raise
-        return self._connection
+            self._set_wait(_WAIT_S)
+        return self._cache
 
     def _close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = None
+        if self._cache is not None:
+            self._cache.connection.close()
+        self._cache = None
 
-    def _set_locked(self, locked: bool) -> None:
-        """Once a wait has been in vain, nothing waits long again until a write has succeeded."""
-        self._was_locked = locked
-        if self._connection:
-            self._connection.execute(f"PRAGMA busy_timeout = {10 if locked else int(_WAIT_S * 1000)}")
+    def _set_wait(self, wait_s: float) -> None:
+        """Once a wait for the lock has been in vain, nothing waits long again until a write has succeeded."""
+        self._wait_s = wait_s
+        if self._cache is not None:
+            self._cache.connection.execute(f"PRAGMA busy_timeout = {int(wait_s * 1000)}")
 
     def _recover(self, code: int) -> None:
         if code == sqlite3.SQLITE_BUSY:
-            self._set_locked(True)
+            self._set_wait(_BRIEF_WAIT_S)
         elif code == sqlite3.SQLITE_READONLY:
             self._close()  # it would stay read-only, whatever became of the file
         elif code in _DAMAGE:

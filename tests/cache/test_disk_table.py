@@ -7,9 +7,10 @@ import sqlite3
 import threading
 import time
 
+import diskcache
 import pytest
 
-from headroom.cache import disk_table
+from headroom.cache.database import Cache
 from headroom.cache.disk_table import DiskTable
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import LIFETIME_S
@@ -82,16 +83,19 @@ def test_a_backlog_expires_in_small_steps_that_no_writer_takes(table, tmp_path, 
     with database(tmp_path) as direct:
         direct.execute("UPDATE Cache SET expire_time = ? WHERE key LIKE 'old%'", [time.time() - 14 * DAY])
     steps = []
-    delete_first = disk_table._delete_first
+    cull_some = Cache.cull_some
 
-    def watched(*arguments):
-        steps.append((threading.current_thread().name, delete_first(*arguments)))
-        return steps[-1][1]
+    def watched(cache, *arguments):
+        before = cache.volume()
+        has_more = cull_some(cache, *arguments)
+        steps.append((threading.current_thread().name, before - cache.volume()))
+        return has_more
 
-    monkeypatch.setattr(disk_table, "_delete_first", watched)
+    monkeypatch.setattr(Cache, "cull_some", watched)
     DiskTable(tmp_path, None).add({"new": b""})
     tidied()
     assert table.starting_with("", 9) == ["live", "new"]
+    assert len(steps) > 6
     assert all(thread == "headroom-tidy" and freed < 600_000 for thread, freed in steps)
     assert table.losses() == 0
 
@@ -108,28 +112,38 @@ def test_the_least_recently_used_go_beyond_the_size_limit(tmp_path):
     assert 80 <= len(kept) <= 105
 
 
-def test_a_file_of_the_first_release_opens_whole(tmp_path):
-    """That release wrote through diskcache: pages of 4 KB, no clock, and counts that triggers keep."""
-    month_ago = time.time() - 30 * DAY
-    with database(tmp_path) as direct:
-        direct.executescript("""
-            PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;
-            CREATE TABLE Settings (key TEXT NOT NULL UNIQUE, value);
-            INSERT INTO Settings VALUES ('count', 0);
-            CREATE TABLE Cache (rowid INTEGER PRIMARY KEY, key BLOB, raw INTEGER, store_time REAL, expire_time REAL,
-                access_time REAL, access_count INTEGER DEFAULT 0, tag BLOB, size INTEGER DEFAULT 0,
-                mode INTEGER DEFAULT 0, filename TEXT, value BLOB);
-            CREATE UNIQUE INDEX Cache_key_raw ON Cache(key, raw);
-            CREATE INDEX Cache_expire_time ON Cache (expire_time);
-            CREATE TRIGGER Settings_count_insert AFTER INSERT ON Cache FOR EACH ROW
-                BEGIN UPDATE Settings SET value = value + 1 WHERE key = 'count'; END;
-        """)
-        row = [month_ago, month_ago + LIFETIME_S, month_ago, b"kept"]
-        direct.execute("INSERT INTO Cache VALUES (1, 'old', 1, ?, ?, ?, 0, NULL, 0, 1, NULL, ?)", row)
+def test_a_table_is_a_diskcache_folder(tmp_path):
+    with diskcache.Cache(tmp_path) as plain:
+        plain.set("old", b"kept", expire=LIFETIME_S)
     table = DiskTable(tmp_path, None)
     assert table.add({"old": b"other", "new": b"added"}) == {"old": b"kept"}
     tidied()
     assert table.get(["old", "new"]) == {"old": b"kept", "new": b"added"}
+    with diskcache.Cache(tmp_path) as plain:
+        assert plain["new"] == b"added"
+
+
+def test_a_file_that_a_row_names_is_never_removed(tmp_path):
+    with diskcache.Cache(tmp_path) as plain:
+        plain.set("in a file", bytes(100_000), expire=DAY)
+    table = DiskTable(tmp_path, None)
+    with database(tmp_path) as direct:
+        [(name,)] = direct.execute("SELECT filename FROM Cache").fetchall()
+        direct.execute("UPDATE Cache SET expire_time = 1")
+    table.add({"new": b""})
+    tidied()
+    assert table.starting_with("", 9) == ["new"]
+    assert (tmp_path / name).exists()
+
+
+def test_putting_the_same_value_again_renews_it(table, on_day):
+    table.put({"same": b"value"})
+    on_day(85)
+    table.put({"same": b"value"})
+    for days in (91, 93, 95):
+        on_day(days)
+    assert table.get(["same"])
+    assert table.losses() == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
