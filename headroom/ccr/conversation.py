@@ -11,6 +11,7 @@ from headroom.ccr import coldness, our_tool
 from headroom.ccr.answers import GoneError
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.fold_timing import FoldPlace, due_fold
+from headroom.ccr.folding import last_old_step
 from headroom.ccr.folds import Fold
 from headroom.ccr.guard import Guard
 from headroom.ccr.our_tool import Choice, Circumstances, Tool
@@ -237,6 +238,8 @@ class Conversation:
         self.wire.items(self.request)[:] = walk.items
         if self.definition:
             our_tool.declare(self.wire, self.request, self.definition, self._made.deferred)
+        if self.settled_step >= 0:
+            self.wire.add_breakpoint(self.request, walk.ends[self.settled_step] - 1, walk.breakpoints)
         if walk.terms.offers:
             self._change(offered=walk.offered)
             if walk.offered > self._before.offered or not self._before.deferred:
@@ -351,6 +354,14 @@ class Conversation:
     def folded(self) -> list[Shown]:
         """With the views that they had."""
         return self._walk.folded
+
+    @property
+    def settled_step(self) -> int:
+        """The step up to which the provider has the folded history cached, or is to cache it. Negative if none."""
+        in_force = self._in_force
+        if self.new_fold and not self.cold:
+            in_force = in_force[:-1] or in_force
+        return last_old_step(in_force[-1].before) if in_force else -1
 
     @property
     def folded_tokens(self) -> tuple[int, int]:

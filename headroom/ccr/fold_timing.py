@@ -109,7 +109,9 @@ def _paying_fold(conversation: "Conversation", walk: Walk, bound: bool, tool: Ca
     waits = conversation.tool_waits
     if conversation.definition is None and not (waits and conversation.cold):
         return None
-    candidate = Candidate(conversation.engine, walk, drops_reasoning=bound)
+    # While the cache is warm, what stands before the last fold's reach is still in it, and is worth leaving so.
+    after = -1 if conversation.cold else conversation.settled_step
+    candidate = Candidate(conversation.engine, walk, drops_reasoning=bound, after=after)
     if not candidate.frees(LEAST_FREED + (conversation.shared if waits else 0)):
         return None
     model, host = conversation.model, conversation.caller.host

@@ -17,6 +17,8 @@ RECENT_REPLIES = 12  # their results stay
 LEAST_FREED = 12_000  # tokens; less is not worth the model's trouble
 _STUB_TOKENS = 30
 _USUAL_RESULT = 4_000  # tokens
+_LEAST_GAIN = 30  # tokens; a result that is hardly longer than its stub is easier to read in place
+KEEP=0
 _HOUR_S = 3600
 _USUAL_RATES = Rates(input=1, cache_read=0.1, cache_write=1, cache_write_1h=1, output=5)
 
@@ -38,14 +40,20 @@ def costs_of(model: str, host: str, now: float, size: int, lifetime_s: int, assu
     return Costs(rates.cache_read, rates.cache_write_1h if lifetime_s >= _HOUR_S else rates.cache_write)
 
 
-class Candidate:
-    """The fold that could be made at the end of a walk."""
+def last_old_step(end: int) -> int:
+    """In a history of `end` steps, the position of the last whose results may be folded."""
+    return end - 2 * RECENT_REPLIES - 1
 
-    def __init__(self, engine: Engine, walk: Walk, drops_reasoning: bool, with_media: bool = True) -> None:
+
+class Candidate:
+    """The fold that could be made at the end of a walk. It leaves alone the steps up to position `after`."""
+
+    def __init__(self, engine: Engine, walk: Walk, drops_reasoning: bool, with_media: bool = True, after: int = -1) -> None:
         self._engine = engine
         self._walk = walk
         self._drops_reasoning = drops_reasoning
         self._with_media = with_media
+        self._after = after
         self._sizes = walk.sizes
         self.results = self._choose()
         self._thoughts = walk.sizes.reasoning if drops_reasoning else []
@@ -91,13 +99,13 @@ class Candidate:
 
     def _choose(self) -> list[Carried]:
         """Newest first, so that whatever stays can keep in place what it points at."""
-        recent = self._walk.position - 2 * RECENT_REPLIES
+        recent = last_old_step(self._walk.position) + 1
         needed: set[str] = set()
         kept: set[str] = set()
         chosen: list[Carried] = []
         for carried in reversed(self._walk.carried):
             is_needed = carried.key in kept or any(each.key in needed for each in carried.shown)
-            if carried.position < recent and not is_needed and self._may_go(carried):
+            if self._after < carried.position < recent and not is_needed and self._may_go(carried):
                 chosen.append(carried)
                 continue
             kept.add(carried.key)  # where ids are counted, an older result can have the same key
@@ -113,10 +121,10 @@ class Candidate:
             tokens = self._sizes.tokens(len(carried.original.text))
             # The more a result says, the likelier it is to be wanted, and the round for it to read all else again.
             at_stake = self._sizes.prompt * min(tokens, _USUAL_RESULT) // _USUAL_RESULT
-            if self._gain(carried) <= self._engine.fold_lessons.risk(carried.kind, tokens, at_stake):
+            if self._gain(carried) <= _LEAST_GAIN + self._engine.fold_lessons.risk(carried.kind, tokens, at_stake):
                 return False
         if carried.ours:
-            return True
+            return carried.position < self._walk.position - 2 * KEEP
         call = carried.call
         return not self._engine.pipeline.excludes(call.name) and not notes.instructs(call, carried.original.text)
 

@@ -36,6 +36,8 @@ class Walk:
         self.position = 0
         self.items: list[Json] = []  # as forwarded
         self.origins: list[int] = []  # for each, the index of the client's item that it stands for
+        self.ends: list[int] = []  # for each step, how many items there are after it
+        self.breakpoints = 0
         self.history = History()
         self.sizes = Sizes()
         self.shown: list[Shown] = []
@@ -68,6 +70,7 @@ class Walk:
             step = keys.steps[self.position]
             items = self._models_turn(step, plan) if step.from_model else self._clients_turn(step, keys, plan, results)
             self._append(items, len(step.items))
+            self.ends.append(len(self.items))
         self.position = max(self.position, end)
         results.refill(self.shown[known:])
 
@@ -81,6 +84,7 @@ class Walk:
         first = self._client_items
         self._client_items += replaced
         self.items += items
+        self.breakpoints += self.wire.breakpoints_in(items)
         self.origins += [min(first + index, self._client_items - 1) for index in range(len(items))]
 
     def _offer(self) -> None:
