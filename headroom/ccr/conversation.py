@@ -91,7 +91,7 @@ class Conversation:
         self._before = last if self.state is State.CONTINUED else Reply()
         self._made = self._begun_record()
         self._place: FoldPlace | None = None
-        self._in_force: list[InForce] = []
+        self.in_force: list[InForce] = []
         if self.alone:
             self._progress.keep(None)
 
@@ -206,7 +206,7 @@ class Conversation:
         reading = self._progress.reading
         recorded = reading.recorded
         end = reading.next_position
-        self._in_force = [
+        self.in_force = [
             InForce(Fold.of(recorded.values[key]), recorded.first_with.get(key, end))
             for key in made.folds
             if key in recorded.values
@@ -216,7 +216,7 @@ class Conversation:
             keys=reading.keys.results,
             terms=terms,
             request=self.request,
-            folds=self._in_force,
+            folds=self.in_force,
             start=recorded.first_with.get(made.joined, end) - 1 if made.joined else 0,
             replies=recorded.replies,
             values=recorded.values,
@@ -358,7 +358,7 @@ class Conversation:
     @property
     def settled_step(self) -> int:
         """The step up to which the provider has the folded history cached, or is to cache it. Negative if none."""
-        in_force = self._in_force
+        in_force = self.in_force
         if self.new_fold and not self.cold:
             in_force = in_force[:-1] or in_force
         return last_old_step(in_force[-1].before) if in_force else -1
@@ -371,7 +371,7 @@ class Conversation:
 
     @property
     def folds(self) -> list[Fold]:
-        return [each.fold for each in self._in_force]
+        return [each.fold for each in self.in_force]
 
     @property
     def restored(self) -> list[Json]:

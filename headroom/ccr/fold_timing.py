@@ -1,7 +1,7 @@
 """When a request may bring a fold, and where the ledger holds it until a reply's record names it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -79,7 +79,7 @@ def due_fold(
     if mends:
         fold: Fold | None = Fold(why=mends, drops_reasoning=bound, writes_out=conversation.traits.clears)
     else:
-        fold = _paying_fold(conversation, walk, bound, tool)
+        fold = _paying_fold(conversation, walk, reading.recorded.replies, bound, tool)
     return fold if fold and may_try() else None
 
 
@@ -99,7 +99,9 @@ def _what_to_mend(conversation: "Conversation", walk: Walk) -> str:
     return "tool" if conversation.lost_its_offer else ""
 
 
-def _paying_fold(conversation: "Conversation", walk: Walk, bound: bool, tool: Callable[[], Json]) -> Fold | None:
+def _paying_fold(
+    conversation: "Conversation", walk: Walk, replies: Mapping[int, Reply], bound: bool, tool: Callable[[], Json]
+) -> Fold | None:
     config = conversation.engine.config
     if not config.folds or config.profile == "lossless" or conversation.hold or conversation.traits.no_hiding:
         return None
@@ -117,7 +119,26 @@ def _paying_fold(conversation: "Conversation", walk: Walk, bound: bool, tool: Ca
     model, host = conversation.model, conversation.caller.host
     assume = bool(config.cache_minutes)
     costs = costs_of(model, host, conversation.now, walk.sizes.prompt, conversation.cache_seconds, assume)
-    if costs is None or not (conversation.cold or candidate.has_paid_for_itself(costs)):
+    if costs is None:
+        return None
+    if not conversation.cold and not candidate.has_paid_for_itself(costs, _stays_cached(conversation, walk, replies)):
         return None
     candidate.learn()
     return candidate.fold(conversation.cold or "carried", tool() if waits else None)
+
+
+def _stays_cached(conversation: "Conversation", walk: Walk, replies: Mapping[int, Reply]) -> int:
+    """The tokens that a fold in a warm cache leaves in place: the prefix, and the history up to the last fold's reach.
+
+    A provider may not keep that part apart. If an earlier fold has shown so, only the prefix counts.
+    """
+    sizes = walk.sizes
+    made = [(fold, before, replies.get(before)) for fold, before in conversation.in_force]
+    for fold, _, reply in made[1:]:
+        if fold.why == "carried" and reply and reply.read <= sizes.prefix:
+            return sizes.prefix
+    if conversation.settled_step < 0:
+        return sizes.prefix
+    _, before, reply = made[-1]
+    recent = sizes.tokens(sizes.chars_after[before - 1] - sizes.chars_after[conversation.settled_step])
+    return max(sizes.prefix, reply.prompt - recent) if reply else sizes.prefix

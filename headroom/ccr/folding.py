@@ -14,11 +14,11 @@ from headroom.text import notes
 from headroom.transforms.compression_summary import stub
 
 RECENT_REPLIES = 12  # their results stay
-LEAST_FREED = 12_000  # tokens; less is not worth the model's trouble
-_STUB_TOKENS = 30
+RECENT_ANSWERS = 48  # replies; what the model has asked for once, it is likely to want again
+LEAST_FREED = 8_000  # tokens; less is not worth the model's trouble
+_STUB_TOKENS = 40
 _USUAL_RESULT = 4_000  # tokens
-_LEAST_GAIN = 30  # tokens; a result that is hardly longer than its stub is easier to read in place
-KEEP=0
+_ROUND_WEIGHT = 1.5  # a retrieval costs the user time as well as money
 _HOUR_S = 3600
 _USUAL_RATES = Rates(input=1, cache_read=0.1, cache_write=1, cache_write_1h=1, output=5)
 
@@ -48,7 +48,9 @@ def last_old_step(end: int) -> int:
 class Candidate:
     """The fold that could be made at the end of a walk. It leaves alone the steps up to position `after`."""
 
-    def __init__(self, engine: Engine, walk: Walk, drops_reasoning: bool, with_media: bool = True, after: int = -1) -> None:
+    def __init__(
+        self, engine: Engine, walk: Walk, drops_reasoning: bool, with_media: bool = True, after: int = -1
+    ) -> None:
         self._engine = engine
         self._walk = walk
         self._drops_reasoning = drops_reasoning
@@ -63,14 +65,14 @@ class Candidate:
     def frees(self, tokens: int) -> bool:
         return self.freed > 0 and self.freed + self.reasoning >= tokens
 
-    def has_paid_for_itself(self, costs: Costs) -> bool:
+    def has_paid_for_itself(self, costs: Costs, stays_cached: int) -> bool:
         """Whether carrying all this has already cost as much as writing the rest to the cache again would.
 
         Nobody knows how long the conversation will go on. Waiting until then costs at most twice the best choice.
         """
         parts = [*((each.position, self._gain(each)) for each in self.results), *self._thoughts]
         carried = sum(tokens * self._cost_since(position, costs) for position, tokens in parts)
-        rest = self._sizes.prompt - self.freed - self.reasoning - self._sizes.prefix
+        rest = self._sizes.prompt - self.freed - self.reasoning - stays_cached
         return carried >= rest * (costs.write - costs.read)
 
     def fold(self, why: str, tool: Json | None = None) -> Fold:
@@ -121,10 +123,10 @@ class Candidate:
             tokens = self._sizes.tokens(len(carried.original.text))
             # The more a result says, the likelier it is to be wanted, and the round for it to read all else again.
             at_stake = self._sizes.prompt * min(tokens, _USUAL_RESULT) // _USUAL_RESULT
-            if self._gain(carried) <= _LEAST_GAIN + self._engine.fold_lessons.risk(carried.kind, tokens, at_stake):
+            if self._gain(carried) <= _ROUND_WEIGHT * self._engine.fold_lessons.risk(carried.kind, tokens, at_stake):
                 return False
         if carried.ours:
-            return carried.position < self._walk.position - 2 * KEEP
+            return carried.position < self._walk.position - 2 * RECENT_ANSWERS
         call = carried.call
         return not self._engine.pipeline.excludes(call.name) and not notes.instructs(call, carried.original.text)
 

@@ -30,7 +30,6 @@ _BYTES = 64_000_000
 _BYTES_PER_ITEM = 3_000  # what Python adds to an item's text
 _IDLE_S = 3600
 _SHORTEST = 3  # steps
-_UNSETTLED_TURNS = 2  # clients move their cache marks through the last messages
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,14 @@ def branch[State](state: State) -> State:
 
 
 def settled(steps: Sequence[Step], before: int) -> int:
-    """How many of these steps, which follow `before` others, the next request will repeat exactly."""
+    """How many of these steps, which follow `before` others, the next request will repeat exactly.
+
+    That is all before the model's last turn, or before an earlier one if a cache mark follows that: marks move on.
+    """
     turns = [index for index, step in enumerate(steps) if step.from_model and before + index >= _SHORTEST]
-    return turns[-_UNSETTLED_TURNS] if len(turns) >= _UNSETTLED_TURNS else 0
+    if len(turns) > 1 and b"cache_" in jsontext.encode([step.items for step in steps[turns[-2] : turns[-1]]]):
+        turns.pop()
+    return turns[-1] if turns else 0
 
 
 class Memory:

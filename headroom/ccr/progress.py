@@ -16,6 +16,7 @@ from headroom.ccr.walk import Walk
 from headroom.jsontext import Json
 from headroom.keys import digest
 from headroom.providers.base import Wire
+from headroom.proxy import index
 
 
 class Progress:
@@ -82,6 +83,7 @@ class Progress:
         if self._settled:
             walk.advance(keys, len(self._settled.steps), plan, results)
             if plan.decides and not results.unreadable:
+                index.of(walk.history)  # so that the next request goes on from it
                 self.keep(branch(walk))
         walk.advance(keys, len(keys.steps), plan, results)
         return walk

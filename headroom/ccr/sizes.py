@@ -36,6 +36,8 @@ class Sizes:
         self.spared_reasoning = 0  # tokens
         self.reasoning: list[tuple[int, int]] = []  # the position and tokens of reasoning that is still paid for
         self.misses: list[tuple[int, float]] = []  # the position of a reply, and the share that was not in the cache
+        self.chars_after: list[int] = []  # each step, since the history began
+        self._total_chars = 0
         self._prefix_chars = 0
         self._prefix: int | None = None  # tokens, once usage has told
         self._known = 0  # tokens up to the end of the last reply that had usage
@@ -70,9 +72,14 @@ class Sizes:
 
     def add(self, chars: int) -> None:
         self._chars_since += chars
+        self._total_chars += chars
+
+    def end_step(self) -> None:
+        self.chars_after.append(self._total_chars)
 
     def add_reply(self, position: int, step: Step, reply: Reply | None, keeps_reasoning: bool) -> None:
         chars = sum([len(part.text) + chars_in(part.arguments) for part in step.parts])
+        self._total_chars += chars
         if reply is None or not reply.prompt:
             self._chars_since += chars
             self._last = None

@@ -71,6 +71,7 @@ class Walk:
             items = self._models_turn(step, plan) if step.from_model else self._clients_turn(step, keys, plan, results)
             self._append(items, len(step.items))
             self.ends.append(len(self.items))
+            self.sizes.end_step()
         self.position = max(self.position, end)
         results.refill(self.shown[known:])
 

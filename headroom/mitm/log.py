@@ -56,5 +56,4 @@ class Log:
             logger.info("Headroom: %s: calls answered: %d, hidden rounds: %d", host, answers, replays)
 
     def _say(self, flow: http.HTTPFlow, text: str) -> None:
-        flow.comment = f"Headroom: {text}"
         logger.info("Headroom: %s: %s", flow.request.host, text)  # not the URL, which can hold a key

@@ -8,12 +8,9 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headroom import jsontext, providers
-from headroom.ccr.conversation import Conversation
-from headroom.ccr.engine import Caller, Engine
-from headroom.ccr.rounds import Next
-from headroom.config import HeadroomConfig
+from headroom.ccr.engine import Caller
 from headroom.providers import sse
+from tests.ccr.direct import Direct
 from tests.rig import (
     FORMATS,
     RETRIEVE,
@@ -21,48 +18,14 @@ from tests.rig import (
     Call,
     Provider,
     Reply,
-    Request,
     Retrieve,
     Think,
     job_log,
-    read_reply,
     shell,
 )
 
 CODE = "".join(f"{n + 1}\tweight_{n} = scale.read(pallet, {n * 7}) - tare_of_crate_{n}\n" for n in range(60))
 OUTPUTS = ("ok", job_log(120, seed=1), job_log(120, seed=2), CODE, CODE.replace("tare_of_crate_30", "nothing"))
-
-
-class Direct:
-    """The addon's part, without HTTP. `cut` splits each stream into chunks."""
-
-    def __init__(self, wire, provider, home, cut=lambda data: [data]):
-        self.wire, self.provider, self.home, self.cut = wire, provider, home, cut
-        self.restart("balanced")
-
-    def restart(self, profile):
-        self.engine = Engine(HeadroomConfig(profile=profile), self.home)
-
-    def __call__(self, body, stream):
-        url, request = self.wire.url(stream), jsontext.loads(json.dumps(body))
-        conversation = Conversation(self.engine, Caller(), providers.endpoint_of(url).wire, request)
-        assert not conversation.alone
-        conversation.rewrite()
-        rounds, out = conversation.start_rounds(), []
-        while True:
-            response = self.provider.answer(Request(url, jsontext.encode(request)))
-            assert response.status == 200, self.provider.last.rejection
-            if stream:
-                parser = sse.Parser()
-                events = [event for chunk in self.cut(response.content) for event in parser.feed(chunk)] + parser.end()
-                out += [data for event in events for data in rounds.splice.feed(event)]
-            else:
-                rounds.splice.feed_whole(jsontext.loads(response.content))
-            out += rounds.splice.end_round()
-            if conversation.settle(rounds) is not Next.REPLAY:
-                break
-        self.sent = b"".join([*out, *rounds.splice.close()]) if stream else jsontext.encode(rounds.splice.whole())
-        return read_reply(self.wire, stream, 200, self.sent)
 
 
 turns = st.fixed_dictionaries(

@@ -14,7 +14,7 @@ from headroom.ccr.rounds import Next
 from headroom.ccr.tool_injection import CCRToolInjector
 from headroom.config import HeadroomConfig
 from headroom.providers.base import read_steps
-from tests.ccr.test_conversation import Direct
+from tests.ccr.direct import Direct
 from tests.e2e.steps import begin, go_on
 from tests.rig import (
     ANTHROPIC,
