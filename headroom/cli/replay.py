@@ -71,12 +71,14 @@ def command(
 
     period = reporting.period(since)
     remarks = [*replay.remarks(), _UNREAD]
+    if not replay.clients and replay.saw_headroom:
+        raise click.ClickException(one_line(" ".join(["Nothing is left to replay.", *remarks])))
     if not replay.clients:
         where = ", ".join(map(str, places))
         message = f"Found no conversation to replay in {where} {period}".rstrip() + f". Name {_KINDS}."
         raise click.ClickException(one_line(" ".join([message, *remarks])))
 
-    each = {name: Savings(trial.records, replayed=True) for name, trial in replay.trials.items()}
+    each: dict[str, Savings] = {name: Savings(trial.records, replayed=True) for name, trial in replay.trials.items()}
     scope = [f"on {words.counted(replay.clients.total(), 'request')} in {words.counted(replay.files, 'file')} {period}"]
     if model:
         scope.append(f"priced as {model}")

@@ -6,7 +6,6 @@ import re
 from headroom import jsontext, providers
 from headroom.ccr.engine import Caller
 from headroom.jsontext import Json
-from headroom.providers.base import Wire
 from headroom.reports.baseline import HOUR_S, Billed
 
 _LATE_TOOLS = "mid-conversation-tool-changes-2026-07-01"
@@ -32,7 +31,7 @@ def body_of(billed: Billed) -> Json:
     """A rewrite may change it. Its items are the client's own."""
     request = billed.request
     wire = request.origin.wire
-    body = jsontext.copy(request.parameters or _parameters(billed))
+    body: Json = jsontext.copy(request.parameters) if request.parameters else _parameters(billed)
     if wire is not providers.GEMINI:
         body["model"] = request.model
     if wire is providers.ANTHROPIC and request.cache_seconds:
@@ -43,18 +42,12 @@ def body_of(billed: Billed) -> Json:
 
 def _parameters(billed: Billed) -> Json:
     wire = billed.request.origin.wire
-    parameters = _with_a_tool(wire)
+    parameters: Json = {wire.history_field: [], "store": False}
+    wire.declare(parameters, wire.tool("shell", "Runs a command.", {"type": "object"}))
     if billed.request.origin.host == _FIRST_PARTY:  # Claude Code asks to share most of its prefix between users
         text = _filler(billed.shared or billed.prefix // 2)
         shared = {"type": "text", "text": text, "cache_control": {"type": "ephemeral", "scope": "global"}}
-        return parameters | {"system": [shared]}
-    return parameters
-
-
-@functools.cache
-def _with_a_tool(wire: Wire) -> Json:
-    parameters: Json = {wire.history_field: [], "store": False}
-    wire.declare(parameters, wire.tool("shell", "Runs a command.", {"type": "object"}))
+        parameters["system"] = [shared]
     return parameters
 
 

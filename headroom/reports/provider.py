@@ -66,7 +66,7 @@ class Provider:
         return msgspec.structs.replace(usage, extra=())
 
     def replied(self, billed: Billed, reply: Step) -> None:
-        if signed := [part.id for part in reply.parts if part.kind == "reasoning"]:
+        if signed := [part.id for part in reply.parts if part.kind == "reasoning" and part.id]:
             self._replies[signed[0]] = reply, billed.request.usage.output
 
     def _follow(self, theirs: list[Json], ours: list[Json], scale: float) -> None:

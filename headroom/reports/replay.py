@@ -65,11 +65,15 @@ class Replay:
         for trial in self.trials.values():
             trial.end(time.time(), but)
 
+    @property
+    def saw_headroom(self) -> bool:
+        return bool(self.skipped[THROUGH_HEADROOM] or self.skipped[files.REWRITTEN_FLOWS])
+
     def remarks(self) -> Iterator[str]:
         for what, count in (+self.skipped).items():
             noun, that, clause = what.partition(" that ")
             yield f"Skipped {words.counted(count, noun)}{that}{clause}."
-        if self.skipped[THROUGH_HEADROOM] or self.skipped[files.REWRITTEN_FLOWS]:
+        if self.saw_headroom:
             yield "For what went through Headroom, `headroom savings` has the real figures."
         if self.estimated:
             yield (

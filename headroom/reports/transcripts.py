@@ -195,11 +195,18 @@ class Codex(Transcript):
             case "event_msg", "token_count" if payload.get("info"):
                 self._bill(payload)
 
+    def requests(self) -> list[PastRequest]:
+        """A reply has no id here, and a fork gives it a new time. So it is known by what it holds."""
+        for request in self._requests:
+            request.id = digest(jsontext.dumps(request.reply))
+            request.thread = self._requests[int(request.thread)].id
+        return self._requests
+
     def _add(self, item: Json, time: float) -> None:
         thread = self._thread
         from_model = self._origin.wire.from_model(item)
         if from_model and not self._in_reply:
-            self._begin(thread, digest(jsontext.dumps(item)), self._model)
+            self._begin(thread, str(len(self._requests)), self._model)
         if from_model and thread.latest:
             thread.latest.reply.append(item)
         self._in_reply = from_model

@@ -159,7 +159,7 @@ class Trial:
                 self._examples[result.key] = Comparison.of(
                     result.name or result.tool, shown.decision, shown.result.text
                 )
-        largest = heapq.nlargest(tally.LISTED, self._examples.items(), key=lambda item: tally.removed(item[1]))
+        largest = heapq.nlargest(tally.LISTED, self._examples.items(), key=lambda item: item[1].before - item[1].after)
         self._examples = dict(largest)
 
     def _book(self, record: Record) -> None:

@@ -204,6 +204,13 @@ def test_codex_files_are_read_compressed_and_as_far_as_they_go(headroom, balance
     assert balanced(packed) == expected and "Skipped 1 damaged line" in headroom("replay", packed)
 
 
+def test_codex_conversations_that_open_alike_are_told_apart(balanced, save):
+    one = codex()
+    one.insert(2, {"type": "response_item", "payload": {"type": "reasoning", "summary": []}})
+    other = json.loads(json.dumps(one).replace("call_1", "call_2"))
+    assert balanced(save(one[:6]), save(other[:6], "other.jsonl"))["requests"] == 2
+
+
 def _masked(id_):
     return [{"functionResponse": {"id": id_, "name": "run_shell_command", "response": {"output": "[masked]"}}}]
 
