@@ -10,7 +10,7 @@ from tests.rig import job_log
 WHEN = {"timestamp": "2026-12-20T10:00:00.000Z"}
 START = datetime.fromisoformat(WHEN["timestamp"]).timestamp()
 _WORDS = "load pallet weight manifest dock crane driver route cargo seal permit border fuel night shift"
-LOG = job_log(600, seed=1)
+LOG = job_log(seed=1)
 _AFTER_LOG = 1_000 + tokens.count(LOG)
 USAGES = [(0, 1_000), (1_000, tokens.count(LOG)), (_AFTER_LOG, 50)]  # read from the cache, and not
 
