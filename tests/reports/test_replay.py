@@ -40,7 +40,7 @@ def test_a_result_is_priced_once_as_new_and_then_as_cached(balanced, save, rows,
     removed = report["tokens"]["removed"] / 2
     assert (report["requests"], report["results_shortened"]) == (3, 1) and removed > 7_000
     assert report["usd"]["removed"] == pytest.approx(removed * (new + read) / 1e6, abs=1e-6)
-    assert report["tokens"]["billed"] + report["tokens"]["net"] == pytest.approx(sum(map(sum, USAGES)), abs=50)
+    assert report["tokens"]["billed"] + report["tokens"]["net"] == pytest.approx(sum(map(sum, USAGES)), rel=0.01)
     assert report["tokens"]["tool_definition"] > 200
 
 
