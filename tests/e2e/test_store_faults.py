@@ -51,11 +51,12 @@ def test_kill_between_any_two_turns(server, connect, own):
     assert [job.check() for job in jobs] == [4] * len(jobs)
 
 
-def test_kill_at_random_moments_in_two_hundred_turns(server, connect, own):
+@pytest.mark.parametrize("turns", [40, pytest.param(200, marks=pytest.mark.slow)])
+def test_kill_at_random_moments(server, connect, own, turns):
     job = Job(server, connect(ANTHROPIC, via=own, sdk=False))
     chance = random.Random(7)
-    deadly = chance.sample(range(1, 200), 6)
-    for turn in range(200):
+    deadly = chance.sample(range(1, turns), 6)
+    for turn in range(turns):
         job.prepare()
         if turn not in deadly:
             job.send()
@@ -73,7 +74,7 @@ def test_kill_at_random_moments_in_two_hundred_turns(server, connect, own):
         own.start()
         if lost:
             job.send()
-    assert job.check() == 200
+    assert job.check() == turns
 
 
 def test_pause_of_a_week_and_lost_originals_change_nothing(jobs, own, tmp_path):

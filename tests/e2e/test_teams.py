@@ -42,7 +42,7 @@ def test_requests_succeed_while_the_store_is_down(server, connect, start_proxy, 
 def test_instance_starts_and_serves_without_its_store(server, connect, start_proxy, store):
     store.stop()
     proxy = start_proxy(store=store.url.replace("//", "//:fake-password@"))
-    job = Job(server, connect(ANTHROPIC, via=proxy))
+    job = Job(server, connect(ANTHROPIC, via=proxy, sdk=False))
     job.play(3)
     job.check()
     assert "fake-password" not in proxy.log
