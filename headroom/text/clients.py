@@ -38,7 +38,6 @@ class Action:
     path: str = ""  # the file, where the result is one file's content and nothing else
     searched: str = ""  # the file, where the result is the hits in one file
     ranged: bool = False  # only a part of that file was asked for
-    first_line: int = 1  # where a read tool was asked to start
     reads: tuple[str, ...] = ()  # every file whose content the result shows
     files: tuple[str, ...] = ()  # those too that it may show, in part or changed; a name may be a glob or a variable
     edits: tuple[str, ...] = ()  # every file that the call is known to change
@@ -109,7 +108,6 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
             _unless_instructing("read", paths),
             path=path,
             ranged=any(arguments.get(name) is not None for name in _RANGE_FIELDS),
-            first_line=_first_line(arguments),
             reads=paths,
             files=paths or (shell.ANY_FILE,),
             gutters=tools.gutters_of(tool_name),
@@ -128,7 +126,6 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
             searches=True,
             only_searches=True,
             numbers_hits=True,
-            gutters=(gutter.GREP_CONTEXT,),
         )
     if role == "other":
         return _guessed(tool_name, paths, str(arguments.get("url", "")))
@@ -140,11 +137,6 @@ def action_of_command(command: str) -> Action:
     files = [*script.may_show, *_RAW_URL.findall(command, 0, _URL_REACH)]
     if script.searched:
         files.append(script.searched)
-    gutters: list[gutter.Gutter] = []
-    if script.numbers_lines:
-        gutters.append(gutter.CAT_N)
-    if script.searches:
-        gutters.append(gutter.GREP_CONTEXT)
     return Action(
         _unless_instructing("shell", script.reads),
         command=command,
@@ -157,7 +149,7 @@ def action_of_command(command: str) -> Action:
         searches=script.searches,
         numbers_hits=script.numbers_hits,
         only_searches=script.only_searches,
-        gutters=tuple(gutters),
+        gutters=(gutter.CAT_N,) if script.numbers_lines else (),
     )
 
 
@@ -171,15 +163,6 @@ def _shell_action(arguments: Mapping[str, Any]) -> Action:
         if role == "read":
             action = replace(action, path="", files=(*action.files, shell.ANY_FILE))
     return action
-
-
-def _first_line(arguments: Mapping[str, Any]) -> int:
-    for name in _RANGE_FIELDS:
-        value = arguments.get(name)
-        first = value[0] if isinstance(value, list) and value else value
-        if isinstance(first, int) and name not in ("limit", "end_line"):
-            return max(first, 1)
-    return 1
 
 
 def _unless_instructing(role: Role, reads: tuple[str, ...]) -> Role:

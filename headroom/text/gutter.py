@@ -1,4 +1,4 @@
-"""The line numbers that a read tool, `cat -n`, `nl` or `grep -n` puts before each line. Nothing else recognises them.
+"""The line numbers that a read tool, `cat -n` or `nl` puts before each line. Nothing else recognises them.
 
 Where a view changes or drops the numbers, pass the gutters that the call has added: `Action.gutters`. Numbers that no
 tool added belong to the text. The default, `ANY`, goes by the look alone, and serves where a wrong guess hides nothing.
@@ -24,9 +24,7 @@ CAT_N = Gutter("\t", width=6)  # as `cat -n` and `nl` pad it, which sets it apar
 COLON = Gutter(": ", ambiguous=True)  # 12: text
 BAR = Gutter("| ", ambiguous=True)  # 00012| text
 DOT = Gutter(". ", ambiguous=True)  # 12. text
-GREP_HIT = Gutter(":")  # 12:text
-GREP_CONTEXT = Gutter("-")  # 12-text
-ANY = (TAB, ARROW, COLON, BAR, DOT, GREP_HIT, GREP_CONTEXT)
+ANY = (TAB, ARROW, COLON, BAR, DOT)
 
 # The "    12" of "    12→text"
 _NUMBER = re.compile(r" {0,8}([0-9]{1,8})")
@@ -85,7 +83,7 @@ def _run_at(lines: Sequence[str], start: int, gutters: Collection[Gutter]) -> Ru
         return None
     for gutter in gutters:
         run = Run(start, int(first[1]), gutter.separator, _texts(lines, start, int(first[1]), gutter))
-        if len(run.texts) > 1 and any(run.texts) and _is_plausible(run, gutter, lines):
+        if len(run.texts) > 1 and any(run.texts) and (not gutter.ambiguous or _is_file(run, lines)):
             return run
     return None
 
@@ -103,11 +101,7 @@ def _texts(lines: Sequence[str], start: int, number: int, gutter: Gutter) -> lis
     return texts
 
 
-def _is_plausible(run: Run, gutter: Gutter, lines: Sequence[str]) -> bool:
-    if gutter is GREP_CONTEXT:  # unlike the names 1-intro.md and 2-setup.md, context has its hit beside it
-        follows_hit = run.start > 0 and lines[run.start - 1].startswith(f"{run.number - 1}:")
-        return follows_hit or (run.end < len(lines) and lines[run.end].startswith(f"{run.number + len(run.texts)}:"))
-    if gutter.ambiguous:  # unlike a list, a file has blank or indented lines
-        is_all = run.start == 0 and len(lines) - run.end <= _NOTES + 1
-        return is_all and any(not text[:1].strip() for text in run.texts)
-    return True
+def _is_file(run: Run, lines: Sequence[str]) -> bool:
+    """Unlike a list, a file has blank or indented lines."""
+    is_all = run.start == 0 and len(lines) - run.end <= _NOTES + 1
+    return is_all and any(not text[:1].strip() for text in run.texts)

@@ -20,6 +20,8 @@ OWN_MARK = re.compile(
           | below,\ …\d?/\ stands\ for\                                 # below, …/ stands for /long/folder/
           | (?:part\ of\ |searched\ )?lines?\ \d                        # lines 10-50 of 300
           | page\ \d+\ (?:is\ the\ last|ends\ here)                     # page 2 is the last
+          | the\ above\ is\ the\ first\ of\ \d | \d+\ of\ \d+\ \w+\ shown  # the above is the first of 400
+          | a\ sample:\  | the\ same\ message\ also\ at
           | (?:only\ )?this\ view\ is\ shortened | seen\ earlier;\ headroom_retrieve
         )[^<>\n]{0,600}
     )>>""",

@@ -120,3 +120,9 @@ def test_lines_and_query_see_the_outputs_of_several_wrappers():
     original = "\n".join(json.dumps({"exit_code": 0, "output": half}) for half in halves)
     assert answer(original, HASH, lines="150-151").split("\n") == ["<<lines 150-151 of 300>>", *LINES[149:151]]
     assert f"<<lines 196-204>>\n{LINES[195]}\n" in answer(original, HASH, query="7200")
+
+
+@pytest.mark.parametrize("form", ["{}-decision.md", "{}:00 pump started"])
+def test_number_that_starts_a_name_or_a_time_stays_in_a_fragment(form):
+    text = "\n".join(form.format(n) for n in range(1, 24))
+    assert form.format(1) in answer(text, HASH, query="decision pump").split("\n")

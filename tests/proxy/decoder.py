@@ -90,12 +90,11 @@ def _fits(name, turn):
     if name.startswith("output of "):
         wanted = name.removeprefix("output of ")
         return command.startswith(wanted[:-1]) if wanted.endswith("…") else command == wanted
-    what, path, first = re.fullmatch(r"(\w+) of (\S+)(?: from line (\d+))?", name).groups()
+    what, file = name.split(" of ")
     paths = command.replace(";", " ").split() if re.search(r"\b(cat|nl|sed) ", command) else []
     if tool == "Read" or what != "read":
         paths = [arguments.get("file_path", "")] if tool.lower() == what.lower() else []
-    starts_there = not first or (tool == "Read" and arguments.get("offset", 1) == int(first))
-    return starts_there and any(path in (each, each.rpartition("/")[2]) for each in paths)
+    return any(path.rpartition("/")[2] == file for path in paths)
 
 
 def _readings(mark, place, above):

@@ -106,10 +106,3 @@ def test_marks_stand_between_functions_and_not_inside_one():
     lines = [line for n in range(12) for line in (f"def step_{n}():", *body, "", *body, "")]
     view = Conversation(disabled_interceptors=["references"]).read("a.py", lines).text.split("\n")
     assert all(after.startswith("def ") for line, after in pairwise(view) if line.startswith("<<L"))
-
-
-def test_context_of_a_hit_is_thinned_and_the_hit_stays():
-    code = source_code(40)
-    text = "\n".join([f"9:{code[0]}", numbered(code[1:], 10, "{}-")])
-    view = Conversation().run("grep -n -A39 step_1 a.py", text).text
-    assert view.startswith(f"9:{code[0]}\n<<L10>>\n{code[1]}\n")

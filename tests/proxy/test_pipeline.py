@@ -12,6 +12,7 @@ from headroom.proxy.history import History, ToolResult
 from headroom.proxy.pipeline import Pipeline
 from headroom.text.clients import ToolCall
 from headroom.transforms.compression_summary import MARKER, NOTATION, OWN_MARK
+from headroom.transforms.cuts import SAMPLE
 from tests.proxy.conversation import Conversation, source_code
 from tests.rig.samples import RARE_LINE, job_log
 
@@ -189,6 +190,7 @@ def test_long_folder_is_stated_once_but_paths_to_open_stay_whole():
 def test_notation_is_short_and_own_marks_are_told_from_code():
     assert tokens.count(NOTATION) <= 105
     ours = ["<<L7>>", "<<L7-9 same as L1-3 above>>", "<<12 lines omitted: noise>>", "<<same as all of earlier x>>"]
+    ours += [SAMPLE, "<<the above is the first of 400 of its kind>>", "<<the same message also at>>"]
     assert all(map(OWN_MARK.fullmatch, ours))
     assert not any(map(OWN_MARK.search, ["cat <<EOF>>out", "a <<2 | b>> 1", "vector<vector<L7>>", "<<name>>"]))
 

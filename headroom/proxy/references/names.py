@@ -10,8 +10,7 @@ from headroom.transforms.compression_summary import spelt
 
 MOST_NAMESAKES = 10  # calls; a name that fits more is of no use
 
-_SHORT_COMMAND = 40  # characters
-_LONG_COMMAND = 120
+_COMMAND_LENGTHS = (40, 80, 120)  # characters
 _LONG_NAME = 50  # past this, a marker is the better name
 _MARKER_DIGITS = 6
 
@@ -29,7 +28,7 @@ def fitting(call: ToolCall) -> set[str]:
     """Every name that could be taken for this call. `cat a.py b.py` is never called a read of a.py, but it is one."""
     action = clients.describe(call)
     files = action.files if action.role != "edit" else ()
-    reads = [spelt(f"read of {name}") for path in files for name in (file_name(path), path)]
+    reads = [spelt(f"read of {file_name(path)}") for path in files]
     return {*_names_of_result(call), *_names_of_writing(call), *reads}
 
 
@@ -80,17 +79,15 @@ def _names_of_result(call: ToolCall) -> list[str]:
     if action.path:
         names.append(f"read of {file_name(action.path)}")
     if action.command:
-        names += [f"output of {_start_of(action.command, length)}" for length in (_SHORT_COMMAND, _LONG_COMMAND)]
-    elif action.path:
-        names += [f"read of {file_name(action.path)} from line {action.first_line}", f"read of {action.path}"]
-    else:
+        names += [f"output of {_start_of(action.command, length)}" for length in _COMMAND_LENGTHS]
+    elif not action.path:
         names.append(f"{call.name} result")
     return [spelt(name) for name in names]
 
 
 def _names_of_writing(call: ToolCall) -> list[str]:
     edits = clients.describe(call).edits
-    return [spelt(f"{call.name} of {name}") for path in edits for name in (file_name(path), path)]
+    return [spelt(f"{call.name} of {file_name(path)}") for path in edits]
 
 
 def _start_of(command: str, length: int) -> str:
