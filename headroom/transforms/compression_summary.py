@@ -106,6 +106,12 @@ def stub(hash_: str) -> str:
     return _FOLDED + marker(hash_)
 
 
+def unmarked(view: str) -> str:
+    """A view without the last line that `marked` has added."""
+    text, _, last = view.rpartition("\n")
+    return text if _OWN_LINE.fullmatch(last) else view
+
+
 def is_marked(text: str) -> bool:
     """Whether a marker stands where `marked` puts it. One that a text merely quotes does not."""
     first = text[:200].partition("\n")[0]

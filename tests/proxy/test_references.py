@@ -107,7 +107,7 @@ def test_versions_of_a_file_are_named_by_marker(conversation):
     versions = [source_code(60, seed) for seed in ("old", "middle", "new")]
     shown = [conversation.read("a.py", lines) for lines in versions]
     for first, (version, view) in enumerate(zip(versions, shown, strict=True), 30):
-        expected = f"<<L{first}-60 same as in read of a.py marked ccr:{view.decision.hash[:6]}>>"
+        expected = f"<<L{first}-59 same as in read of a.py marked ccr:{view.decision.hash[:6]}>>"
         assert marks(conversation.read("a.py", version[first - 1 :], first)) == [expected]
 
 

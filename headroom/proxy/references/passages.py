@@ -244,7 +244,7 @@ def _fixed_rows(rows: Rows) -> set[int]:
 
 
 def _last_row(rows: Rows, action: Action) -> int:
-    """The last line stays, since it is often a verdict, and shows whether the text ends in a line break."""
-    if action.role == "read" and action.ranged and rows.numbers[-1]:  # neither holds for the end of a range
-        return len(rows.lines)
+    """Where references must end. A command's last line stays, since it is often its verdict."""
+    if action.path:
+        return sources.ended_lines(rows, action)
     return next((row for row in reversed(range(len(rows.texts))) if rows.texts[row].strip()), 0)

@@ -11,8 +11,8 @@ from cachetools import LRUCache, cached
 from headroom.proxy import numbering, references
 from headroom.proxy.history import Shown
 from headroom.text import clients, envelopes
-from headroom.text.clients import ToolCall
-from headroom.transforms.compression_summary import OWN_MARK, is_marked
+from headroom.text.clients import Action, ToolCall
+from headroom.transforms.compression_summary import OWN_MARK, unmarked
 from headroom.transforms.lines import folders
 
 _MOST_LINES = 25_000
@@ -63,6 +63,12 @@ def telling(numbers: Sequence[int]) -> Sequence[int]:
     return numbers if given and all(one < other for one, other in pairwise(given)) else ()
 
 
+def ended_lines(rows: numbering.Rows, action: Action) -> int:
+    """How many lines end in a line break. A last line without one equals no other, so that the difference shows."""
+    is_cut_off = action.role == "read" and action.ranged and rows.texts[-1]
+    return len(rows.texts) if is_cut_off else len(rows.texts) - 1
+
+
 def share_a_name(one: Source, other: Source) -> bool:
     if one.key == other.key or one.is_call or other.is_call:
         return False
@@ -99,16 +105,14 @@ def _pages_of_result(shown: Shown) -> list[Page]:
     if made.text and "<<" in shown.result.text and OWN_MARK.search(shown.result.text):
         return []  # there is no telling which marks are ours
     parts = envelopes.unwrap_each(shown.text)
-    body = "\n".join(folders.restored(part.body) for part in parts)
+    body = "\n".join(folders.restored(unmarked(part.body)) for part in parts)
     is_thinned = numbering.NAME in made.interceptors
     rows = numbering.read_view(body) if is_thinned else numbering.read(body, action.gutters)
-    end = len(rows.texts)
-    while end and (not rows.texts[end - 1] or is_marked(rows.texts[end - 1])):  # these are no lines of the text
-        end -= 1
+    texts = rows.texts[: max(1, ended_lines(rows, action))] if action.path else rows.texts
     numbers = telling(rows.numbers) if action.path and len(parts) == 1 else ()
     is_complete = len(parts) == 1 and not made.omits and references.NAME not in made.interceptors
     whole = hash(envelopes.unwrap(shown.result.text).body) if is_complete else 0
-    return _pages(rows.texts[:end], numbers, whole, parts[0].escaped)
+    return _pages(texts, numbers, whole, parts[0].escaped)
 
 
 def _pages(texts: list[str], numbers: Iterable[int] = (), whole: int = 0, escaped: bool = False) -> list[Page]:
