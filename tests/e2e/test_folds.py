@@ -107,7 +107,7 @@ def test_the_client_is_told_its_own_size_as_that_nears_the_window(provider, star
     proxy = start_proxy(keep_warm_minutes=0, cache_minutes=5)
     for wire in FORMATS:
         agent = connect(wire, via=proxy, sdk=False)
-        agent.parameters["model"] = "claude-haiku-4-5"  # which has 200,000 tokens
+        agent.parameters["model"] = "claude-haiku-4-5" if wire is ANTHROPIC else "o3"  # each has 200,000 tokens
         work(agent, provider, recent=12)
         pass_time(LONG_PAUSE, provider, proxy, asleep=True)
         folded = say(agent, provider)
