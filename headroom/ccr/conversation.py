@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
+from headroom import jsontext
 from headroom.ccr import coldness, our_tool
 from headroom.ccr.answers import GoneError
 from headroom.ccr.engine import Caller, Engine
@@ -18,6 +19,7 @@ from headroom.ccr.our_tool import Choice, Circumstances, Tool
 from headroom.ccr.plan import InForce, Plan, Terms
 from headroom.ccr.progress import Progress
 from headroom.ccr.reading import knowing_its_shape
+from headroom.ccr.recent_bodies import PLACEHOLDER, SPELLED_PLACEHOLDER
 from headroom.ccr.recorder import Recorder, value_key
 from headroom.ccr.refusals import Novelty, Refusals
 from headroom.ccr.replies import NO_TOOL_EVER, NO_TOOL_YET, Reply, sent_key
@@ -269,6 +271,20 @@ class Conversation:
             entries |= dict.fromkeys(reading.keys.reply_ids(last, reading.steps[last].parts), blank.entry())
         if entries:
             self.engine.ledger.record_or_defer(entries)
+
+    def encoded(self) -> bytes:
+        """The request as it now stands. The items that earlier requests had too are not spelled out again."""
+        history = self.wire.items(self.request)
+        items = history.copy()
+        known = zip(items, self._walk.items, self._walk.encoded, strict=False)
+        spelled = [encoded if item is walked else jsontext.encode(item) for item, walked, encoded in known]
+        spelled += map(jsontext.encode, items[len(spelled) :])
+        history[:] = [PLACEHOLDER]  # type: ignore[list-item]
+        try:
+            before, _, after = jsontext.encode(self.request).partition(SPELLED_PLACEHOLDER)
+        finally:
+            history[:] = items
+        return b"".join([before, b",".join(spelled), after])
 
     def refused(self) -> None:
         """The provider refused this request, and took it without its novelties."""

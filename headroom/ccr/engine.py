@@ -12,6 +12,7 @@ from headroom.cache.compression_store import LIBRARY, CompressionStore, proxy_ow
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import StoreError, Table, ledger_table, local_table, originals_table
 from headroom.ccr.memory import Memory
+from headroom.ccr.recent_bodies import RecentBodies
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.keys import digest
@@ -64,6 +65,7 @@ class Engine:
         self.pipeline = Pipeline(config, self.learning)
         self.fold_lessons = Toin(self.learning)
         self.memory = Memory()
+        self.bodies = RecentBodies()
         self._recently_stored: TTLCache[tuple[str, str, str], None] = TTLCache(10_000, _REFILL_S)
         self._lock = threading.Lock()
 

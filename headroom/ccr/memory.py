@@ -93,4 +93,4 @@ def _key(caller: Hashable, wire: Wire, items: list[Json]) -> Hashable:
 
 
 def _size(checkpoint: Checkpoint) -> int:
-    return 2 * checkpoint.reading.bytes + _BYTES_PER_ITEM * len(checkpoint.reading.items)
+    return 3 * checkpoint.reading.bytes + _BYTES_PER_ITEM * len(checkpoint.reading.items)

@@ -83,6 +83,7 @@ class Progress:
         if self._settled:
             walk.advance(keys, len(self._settled.steps), plan, results)
             if plan.decides and not results.unreadable:
+                walk.encode()
                 index.of(walk.history)  # so that the next request goes on from it
                 self.keep(branch(walk))
         walk.advance(keys, len(keys.steps), plan, results)

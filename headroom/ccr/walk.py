@@ -35,6 +35,7 @@ class Walk:
         self.terms = terms
         self.position = 0
         self.items: list[Json] = []  # as forwarded
+        self.encoded: list[bytes] = []  # those of the items that have been spelled out
         self.origins: list[int] = []  # for each, the index of the client's item that it stands for
         self.ends: list[int] = []  # for each step, how many items there are after it
         self.breakpoints = 0
@@ -74,6 +75,9 @@ class Walk:
             self.sizes.end_step()
         self.position = max(self.position, end)
         results.refill(self.shown[known:])
+
+    def encode(self) -> None:
+        self.encoded += map(jsontext.encode, self.items[len(self.encoded) :])
 
     def finish(self) -> None:
         if self.owed:

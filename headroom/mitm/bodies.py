@@ -1,6 +1,8 @@
 """JSON bodies: reading a request's within a limit, and making an error response."""
 
 import io
+from collections.abc import Callable
+from typing import Any
 
 from mitmproxy import http
 
@@ -11,7 +13,7 @@ from headroom.providers.base import Wire
 MAX_BODY_BYTES = 100_000_000  # providers accept about a third of this
 
 
-def read_json(request: http.Request) -> tuple[Json, int]:
+def read_json(request: http.Request, loads: Callable[[bytes], Any] = jsontext.loads) -> tuple[Json, int]:
     """The body and its size once decoded. Raises ValueError with the reason why there is none to work on."""
     body = request.raw_content or b""
     if encoding := request.headers.get("content-encoding"):
@@ -19,7 +21,7 @@ def read_json(request: http.Request) -> tuple[Json, int]:
     if len(body) > MAX_BODY_BYTES:
         raise ValueError(f"its body is larger than {MAX_BODY_BYTES // 1_000_000} MB")
     try:
-        parsed = jsontext.loads(body)
+        parsed = loads(body)
     except ValueError as error:
         raise ValueError(f"its body is not JSON ({getattr(error, 'reason', error)})") from None
     if not isinstance(parsed, dict):

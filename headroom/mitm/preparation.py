@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mitmproxy import http
 
-from headroom import jsontext, printable, providers
+from headroom import printable, providers
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.reading import LeaveAlone
@@ -44,7 +44,7 @@ def _prepare(
     engine: Engine, request: http.Request, endpoint: providers.Endpoint, caller: Caller, without: Collection[Novelty]
 ) -> Conversation:
     try:
-        body, size = bodies.read_json(request)
+        body, size = bodies.read_json(request, lambda raw: engine.bodies.loads(raw, endpoint.wire))
     except ValueError as error:
         raise LeaveAlone(str(error)) from None
     if callers.is_claude_code(request) and providers.creates_thread(body):
@@ -57,7 +57,7 @@ def _prepare(
         if not conversation.alone:
             conversation.rewrite(endpoint.replies)
     if conversation.changed and not conversation.alone:
-        request.content = jsontext.encode(body)
+        request.content = conversation.encoded()
     return conversation
 
 

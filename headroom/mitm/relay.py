@@ -243,7 +243,7 @@ class Relay:
 
     def _next_flow(self) -> http.HTTPFlow:
         copy = self._flow_like_first()
-        copy.request.content = jsontext.encode(self.conversation.request)
+        copy.request.content = self.conversation.encoded()
         if "x-initiator" in copy.request.headers:  # Copilot bills what a user asks for, and no user asked for this
             copy.request.headers["x-initiator"] = "agent"
         if self.flow.response and (state := self.flow.response.headers.get(_TURN_STATE)):

@@ -36,7 +36,7 @@ class Direct:
             "kind": self.headers.get("x-claude-code-request-class", ""),
         }
         endpoint = providers.endpoint_of(url)
-        request = jsontext.loads(json.dumps(body))
+        request = (engine or self.engine).bodies.loads(json.dumps(body).encode(), endpoint.wire)
         caller = Caller(**from_headers | self.caller)
         conversation = Conversation(engine or self.engine, caller, endpoint.wire, request, now=self.provider.now())
         assert self.may_be_alone or not conversation.alone, conversation.alone
@@ -50,7 +50,7 @@ class Direct:
         rounds = conversation.start_rounds()
         out = []
         while True:
-            response = self.provider.answer(Request(url, jsontext.encode(conversation.request), self.headers))
+            response = self.provider.answer(Request(url, conversation.encoded(), self.headers))
             assert response.status == 200, self.provider.last.rejection
             if stream:
                 parser = sse.Parser()

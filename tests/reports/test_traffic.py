@@ -14,7 +14,7 @@ from headroom.cache.compression_store import get_compression_store
 from headroom.cache.journal import Cut
 from headroom.ccr.balance import dollars
 from headroom.config import HeadroomConfig
-from headroom.mitm import trust
+from headroom.launch import trust
 from headroom.mitm.journal import Journal
 from headroom.reports.savings import Savings
 from tests.reports.traffic import cached, converse, hostile_log, record, records

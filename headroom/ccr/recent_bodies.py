@@ -1,0 +1,96 @@
+"""Parses only the part of a request's history that the request before it did not have, byte for byte."""
+
+import json
+import re
+import secrets
+import threading
+from typing import Any, NamedTuple
+
+from headroom import jsontext
+from headroom.jsontext import Json
+from headroom.providers.base import Wire
+from headroom.providers.fields import UNREADABLE
+
+PLACEHOLDER = secrets.token_hex(16)  # stands in a history for items that are not spelled out
+SPELLED_PLACEHOLDER = jsontext.encode(PLACEHOLDER)
+
+_SMALLEST = 30_000  # bytes; a smaller body is parsed in no time
+_FEWEST_ITEMS = 6
+_CHANGING_ITEMS = 4  # clients move their cache marks through the last few
+_MOST_BODIES = 64
+_MOST_BYTES = 16_000_000
+_SCANNER = json.JSONDecoder(strict=False)
+# The comma between two items:   },\n  {
+_COMMA = re.compile(r"\s*,\s*")
+
+
+class _History(NamedTuple):
+    spelled: bytes  # from the start of the first item
+    items: list[Json]
+    ends: list[int]  # of each item, in `spelled`
+
+    def repeated_in(self, body: bytes, start: int) -> int:
+        """How many of the items stand in a body from `start` on. 0 unless that is nearly all."""
+        spelled = memoryview(self.spelled)
+        count = len(self.items) - _CHANGING_ITEMS
+        if not body.startswith(spelled[: self.ends[count - 1]], start):
+            return 0
+        for begin, end in zip(self.ends[count - 1 :], self.ends[count:], strict=False):
+            if not body.startswith(spelled[begin:end], start + begin):
+                break
+            count += 1
+        return count
+
+
+class RecentBodies:
+    """Thread-safe. The items of a history are shared between requests, so they must never be changed."""
+
+    def __init__(self) -> None:
+        self._histories: list[_History] = []  # newest first
+        self._lock = threading.Lock()
+
+    def loads(self, body: bytes, wire: Wire) -> Any:
+        """As `jsontext.loads`."""
+        # "messages": [
+        opening = len(body) >= _SMALLEST and re.search(rb'"%s"\s*:\s*\[\s*' % wire.history_field.encode(), body)
+        if not opening:
+            return jsontext.loads(body)
+        start = opening.end()
+        for known in self._histories:
+            if count := known.repeated_in(body, start):
+                return self._continued(body, start, wire, known, count)
+        return self._continued(body, start, wire, _History(b"", [], []), 0)
+
+    def _continued(self, body: bytes, start: int, wire: Wire, known: _History, count: int) -> Any:
+        skipped = known.ends[count - 1] if count else 0
+        rest = body[start + skipped :]
+        try:
+            request = jsontext.loads(b"".join([body[:start], SPELLED_PLACEHOLDER, b"" if count else b",", rest]))
+            items = wire.items(request)
+            if items.pop(0) != PLACEHOLDER:
+                raise LookupError("what was found is not the history")
+            added = len(items)
+            items[:0] = known.items[:count]
+            if len(items) >= _FEWEST_ITEMS:
+                ends = [*known.ends[:count], *(skipped + end for end in _ends(rest, added))]
+                self._keep(_History(body[start : start + ends[-1]], list(items), ends), known)
+        except (*UNREADABLE, RecursionError):
+            return jsontext.loads(body)
+        return request
+
+    def _keep(self, history: _History, replaced: _History) -> None:
+        with self._lock:
+            kept = [history, *(each for each in self._histories if each is not replaced)][:_MOST_BODIES]
+            while sum(len(each.spelled) for each in kept) > _MOST_BYTES:
+                kept.pop()
+            self._histories = kept
+
+
+def _ends(spelled: bytes, count: int) -> list[int]:
+    """Where each of the first items ends. In Latin-1 a character is a byte, and JSON's own signs stay what they are."""
+    text = spelled.decode("latin-1")
+    ends = [0]
+    for _ in range(count):
+        comma = _COMMA.match(text, ends[-1])
+        ends.append(_SCANNER.raw_decode(text, comma.end() if comma else ends[-1])[1])
+    return ends[1:]

@@ -1,3 +1,0 @@
-"""Moved to headroom.launch.trust."""
-
-from headroom.launch.trust import *  # noqa: F403
