@@ -17,15 +17,22 @@ from headroom.keys import digest
 logger = logging.getLogger(__name__)
 
 # Prices, as multiples of an input token. A token that is sent is written to the cache once, and read on later turns.
-_CACHE_READ, _OUTPUT = 0.05, 5.0
+_CACHE_READ = 0.05
+_OUTPUT = 5.0
 _KEPT_TOKEN = 1.25 + 20 * _CACHE_READ
-_CALL_TOKENS, _FRAGMENT_TOKENS = 80, 800
+_CALL_TOKENS = 80
+_FRAGMENT_TOKENS = 800
 
-_PRIOR_CUTS, _PRIOR_MISSES = 10.0, 0.5
+_PRIOR_CUTS = 10.0
+_PRIOR_MISSES = 0.5
 _FADING = 0.97  # for each new result of a kind, so that a back-off ends when its cause does
 _FORGOTTEN = 0.2
 _SAVE_EVERY = 10
-_KINDS, _FIELDS, _QUERY_WORDS, _SAMPLE_CHARS = 2_000, 16, 12, 200_000
+_KINDS = 2_000
+_FIELDS = 16
+_QUERY_WORDS = 12
+_SAMPLE_CHARS = 200_000
+# A word that could name a field: created_at or content-type
 _WORD = re.compile(r"[^\W\d][\w-]{1,39}")
 _FIELD_REPEATS = 3  # a key that stands less often may be a value, such as an id
 
@@ -81,7 +88,8 @@ class Toin:
 
     def missed(self, kind: str, result_key: str, original: str, query: str = "") -> None:
         """Note that a cut result was retrieved, or its command run again."""
-        lessons, named = self._lessons(kind), _named_fields(query, original[:_SAMPLE_CHARS])
+        lessons = self._lessons(kind)
+        named = _named_fields(query, original[:_SAMPLE_CHARS])
         with self._lock:
             came_whole = self._missed.get(result_key)
             lessons.misses += came_whole is None

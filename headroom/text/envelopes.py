@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
+# Exit code 2, or Wall time: 0.5 seconds and then Output:
 _HEADS = re.compile(
     r"""
     (?:OBSERVATION:\r?\n)?                                                        # SWE-agent
@@ -22,6 +23,7 @@ _HEADS = re.compile(
     """,
     re.VERBOSE,
 )
+# Exit Code: 3, or (End of file - total 2 lines)
 _TAIL_LINE = re.compile(
     r"""
       </untrusted_context> | Process\ Group\ PGID:.* | Exit\ Code:.* | Signal:.*  # Gemini CLI
