@@ -71,7 +71,7 @@ class DiskTable:
         self._written = 0  # bytes, since then
 
     def get(self, keys: Collection[str]) -> dict[str, bytes]:
-        found = self._database.read(lambda connection: _select(connection, keys), if_blank={})
+        found: dict[str, bytes] = self._database.read(lambda connection: _select(connection, keys), if_blank={})
         if found and self._evicts:
             with contextlib.suppress(StoreError):
                 self.touch(found)

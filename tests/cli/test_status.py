@@ -75,7 +75,7 @@ def watch_the_status_line(claude):
         terminal.see("Headroom: on, but nothing")
         desk.chat(terminal, through_headroom=True)
         terminal.see(r"Headroom: (saved|cost) \$\d.* \| cache warm for 4 min")
-        terminal.enter("/exit")
+        terminal.enter("/exit", until="shell>")
         terminal.ended()
         terminal.start("claude --continue")
         terminal.see("WARNING, this conversation bypasses it")
