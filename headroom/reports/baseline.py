@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from headroom import jsontext, tokens
+from headroom import jsontext
 from headroom.ccr import contents
 from headroom.ccr.sizes import chars_in
 from headroom.jsontext import Json
 from headroom.providers.base import Wire, read_steps
-from headroom.reports.past import PastRequest, size_of, texts_of
+from headroom.reports.past import PastRequest, size, size_of, texts_of
 from headroom.usage import Usage
 
 HOUR_S = 3600
@@ -19,8 +19,7 @@ _TOLERANCE = 0.8  # a provider's tokenizer may count a little less than ours
 _MOST_CHARS_PER_TOKEN = 8
 _CHARS_PER_TOKEN = 4
 _TELLING_CHARS = 2_000  # in less, reminders and the framing of a turn would weigh too much
-_SAMPLE_CHARS = 200
-_ENOUGH_SAMPLED = 200_000  # tokens
+_ENOUGH_SAMPLED = 100_000  # tokens
 _SCALES = (0.7, 2.5)  # anything else has another cause, such as an image
 _CLEARED = "[cleared]"
 
@@ -107,7 +106,7 @@ class Baseline:
         if last and last.usage.prompt and self._sampled[model] < _ENOUGH_SAMPLED:
             texts = list(texts_of(contents.after_the_model(request.origin.wire, request.history)))
             if sum(map(len, texts)) >= _TELLING_CHARS:
-                sampled = sum(tokens.estimate(text, _SAMPLE_CHARS) for text in texts)
+                sampled = sum(map(size, texts))
                 counted = request.usage.prompt - last.usage.prompt - last.usage.output
                 if _SCALES[0] <= counted / sampled <= _SCALES[1]:
                     self._sampled[model] += sampled
@@ -123,13 +122,13 @@ class Baseline:
             return usage
         if usage.prompt and usage.prompt < size_of(newest) * _TOLERANCE:
             self._trusted = False
-        size = size_of([thread.cleared.get(id(item), item) for item in request.history])
-        if usage.prompt and usage.prompt >= size * _TOLERANCE:
+        whole = size_of([thread.cleared.get(id(item), item) for item in request.history])
+        if usage.prompt and usage.prompt >= whole * _TOLERANCE:
             return usage
         if usage.prompt and self._trusted:
-            _clear(wire, request.history[: -len(newest) or None], size - usage.prompt, thread.cleared)
+            _clear(wire, request.history[: -len(newest) or None], whole - usage.prompt, thread.cleared)
             return usage
-        prompt = thread.prefix + size + 1
+        prompt = thread.prefix + whole + 1
         return split(request, prompt, min(thread.prompt, prompt - size_of(newest)))
 
 

@@ -1,5 +1,6 @@
 """A conversation that has already happened, as the requests that it made."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,8 @@ from headroom import jsontext, tokens
 from headroom.jsontext import Json
 from headroom.providers.base import Wire
 from headroom.usage import Usage
+
+_SAMPLE_CHARS = 100
 
 # Fields of a history's items that are no text for the model: framing, reasoning and images.
 _NO_TEXT = {
@@ -55,4 +58,10 @@ def texts_of(items: Sequence[Json]) -> Iterator[str]:
 
 def size_of(items: Sequence[Json]) -> int:
     """In o200k_base. It leaves out images and reasoning, whose size cannot be told from their bytes."""
-    return sum(map(tokens.estimate_recurring, texts_of(items)))
+    return sum(map(size, texts_of(items)))
+
+
+@functools.lru_cache(maxsize=2_048)
+def size(text: str) -> int:
+    """From a small sample, since the errors of many texts cancel out."""
+    return tokens.estimate(text, _SAMPLE_CHARS)

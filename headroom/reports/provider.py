@@ -6,6 +6,7 @@ file does not spell out, such as the prompt, reminders and cache misses with no 
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 import msgspec
 
@@ -17,7 +18,7 @@ from headroom.ccr.sizes import MEDIA_TOKENS
 from headroom.jsontext import Json
 from headroom.providers.base import Step, Wire, read_steps
 from headroom.reports.baseline import Billed, split
-from headroom.reports.past import size_of, texts_of
+from headroom.reports.past import size, size_of, texts_of
 from headroom.usage import Usage
 
 CALL_TOKENS = 100  # of output, for a retrieval and the thought that leads to it
@@ -32,6 +33,7 @@ class Provider:
         self._wire = wire
         self._theirs: list[Json] = []
         self._ours: list[Json] = []
+        self._prompt = 0
         self._removed = 0.0  # from the one history, to make the other
         self._replies: dict[str, tuple[Step, int]] = {}  # with their output tokens, by the signature of their reasoning
 
@@ -39,6 +41,8 @@ class Provider:
         request = billed.request
         scale = billed.scale
         ours = self._wire.items(conversation.request)
+        edits = conversation.new_fold or conversation.edited
+        untouched = self._untouched(conversation, scale) if edits else 0
         self._follow(request.history, ours, scale)
         removed = self._removed
         if conversation.tool in (Tool.DECLARED, Tool.OFFERED):
@@ -51,11 +55,12 @@ class Provider:
             read = billed.old
         elif conversation.forfeited and (billed.pause is None or billed.expired):
             read = 0
-        if conversation.new_fold or conversation.edited:
-            read = min(read, billed.prefix)
-        elif read > billed.prefix:  # a partial miss loses the same share of either history
+        if read > billed.prefix:  # a partial miss loses the same share of either history
             read -= round(removed_from_old * min(1, (read - billed.prefix) / max(1, billed.old - billed.prefix)))
-        return split(request, max(1, request.usage.prompt - round(removed)), read)
+        if edits:
+            read = min(read, max(billed.prefix, untouched))
+        self._prompt = max(1, request.usage.prompt - round(removed))
+        return split(request, self._prompt, read)
 
     def next_round(self, billed: Billed, before: Usage, answers: Iterable[str]) -> Usage:
         """After a hidden round, whose answers are the only new text."""
@@ -73,12 +78,24 @@ class Provider:
         if theirs[: len(self._theirs)] == self._theirs and ours[: len(self._ours)] == self._ours:
             self._removed += _fewer_tokens(theirs[len(self._theirs) :], ours[len(self._ours) :]) * scale
         else:
-            unwritten = self._unwritten(theirs)
-            unwritten.subtract(self._unwritten(ours))
-            self._removed = _fewer_tokens(theirs, ours) * scale + unwritten.pop(_IMAGE, 0) * MEDIA_TOKENS
-            self._removed += sum(count * self._reasoning(each, scale) for each, count in unwritten.items() if count)
+            self._removed = self._difference(theirs, ours, scale)
         self._theirs = theirs
         self._ours = list(ours)
+
+    def _untouched(self, conversation: Conversation, scale: float) -> int:
+        """How much of the last prompt the cache can still serve after an edit."""
+        # Anthropic's serves a history only up to a breakpoint, and Headroom sets one at the reach of each fold.
+        if self._wire is providers.ANTHROPIC and len(conversation.folds) < 2:
+            return 0
+        pairs = zip(self._ours, self._wire.items(conversation.request), strict=False)
+        same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        return self._prompt - round(self._difference(self._ours[same:], [], scale))
+
+    def _difference(self, theirs: Sequence[Json], ours: Sequence[Json], scale: float) -> float:
+        unwritten = self._unwritten(theirs)
+        unwritten.subtract(self._unwritten(ours))
+        fewer = _fewer_tokens(theirs, ours) * scale + unwritten.pop(_IMAGE, 0) * MEDIA_TOKENS
+        return fewer + sum(count * self._reasoning(each, scale) for each, count in unwritten.items() if count)
 
     def _unwritten(self, items: Sequence[Json]) -> Counter[str]:
         """What has tokens but no text: images, and reasoning by its signature."""
@@ -100,4 +117,4 @@ def _fewer_tokens(theirs: Sequence[Json], ours: Sequence[Json]) -> int:
         return 0
     texts = Counter(texts_of(theirs))
     texts.subtract(texts_of(ours))
-    return sum(count * tokens.estimate_recurring(text) for text, count in texts.items() if count)
+    return sum(count * size(text) for text, count in texts.items() if count)
