@@ -121,6 +121,7 @@ class Trial:
             usage = thread.provider.next_round(billed, usage, (answer.text for answer in rounds.answers))
         _settle(conversation, rounds, reply.parts, usage)
         thread.provider.replied(billed, reply)
+        del rounds.splice  # it refers back to the rounds, which would keep this request's copy of the walk alive
         return rounds
 
     def _begin_pause(self, agent: str, conversation: Conversation, rounds: Rounds, user_agent: str) -> None:
