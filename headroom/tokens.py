@@ -4,6 +4,7 @@ import binascii
 import functools
 import gzip
 import hashlib
+import itertools
 import threading
 from pathlib import Path
 from typing import Protocol
@@ -22,7 +23,10 @@ PATTERN = (
 )
 
 _SLICE = 100_000  # tiktoken panics on a longer run of spaces
-_SAMPLES, _SAMPLE_CHARS, _SMALL_SAMPLE_CHARS = 16, 1_000, 200
+_SAMPLES = 16
+_SAMPLE_CHARS = 1_000
+_PROBE_CHARS = 64
+_MOST_PROBE_CHARS = 250
 _loading = threading.Lock()
 
 
@@ -35,7 +39,7 @@ def _load() -> tiktoken.Encoding:
     vocabulary = gzip.decompress(VOCABULARY.read_bytes())
     if hashlib.sha256(vocabulary).hexdigest() != VOCABULARY_SHA256:
         raise RuntimeError(f"{VOCABULARY} is damaged. Install Headroom again.")
-    ranks = {binascii.a2b_base64(token): rank for rank, token in enumerate(vocabulary.split()[::2])}
+    ranks = dict(zip(map(binascii.a2b_base64, vocabulary.split()[::2]), itertools.count()))
     encoding = tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
     ranks.clear()  # the encoder has its own copy
     return encoding
@@ -54,9 +58,23 @@ def estimate(text: str, sample_chars: int = _SAMPLE_CHARS) -> int:
     """Exact for short text, and scaled up from evenly spread samples for long text."""
     if len(text) <= 2 * _SAMPLES * sample_chars:
         return _count_once(text)
+    return _scaled(text, sample_chars)
+
+
+def rough(text: str) -> int:
+    """From a few short probes. Usually within 5%, and nearer for a long text."""
+    probe_chars = min(_PROBE_CHARS + len(text) // 1_000, _MOST_PROBE_CHARS)
+    if len(text) <= _SAMPLES * probe_chars:
+        return _count_once(text)
+    return _scaled(text, probe_chars)
+
+
+def _scaled(text: str, sample_chars: int) -> int:
     stride = len(text) // _SAMPLES
-    sample = "".join(text[n * stride : n * stride + sample_chars] for n in range(_SAMPLES))
-    return _count_once(sample) * len(text) // len(sample)
+    starts = range((stride - sample_chars) // 2, _SAMPLES * stride, stride)
+    sample = "".join([text[start : start + sample_chars] for start in starts])
+    split_tokens = _SAMPLES // 2  # about every second piece ends inside a token, which then counts twice
+    return (_count_once(sample) - split_tokens) * len(text) // len(sample)
 
 
 @cached(LRUCache[int, int](20_000), key=hash, lock=threading.Lock())  # by hash, so that no text is kept alive
@@ -66,9 +84,10 @@ def estimate_recurring(text: str) -> int:
 
 
 def before_and_after(original: str, view: str) -> tuple[int, int]:
-    """Where most of a text is gone, a smaller sample tells its size well enough."""
-    sample_chars = _SMALL_SAMPLE_CHARS if 3 * len(view) < len(original) < 100 * _SAMPLE_CHARS else _SAMPLE_CHARS
-    return estimate(original, sample_chars), estimate(view)
+    """A small difference needs close counts. Where most of a text is gone, rough ones tell it as well."""
+    if 2 * len(view) < len(original):
+        return rough(original), estimate(view)
+    return estimate(original), estimate(view)
 
 
 class O200k:

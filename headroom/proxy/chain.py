@@ -6,6 +6,7 @@ It names no compressor. The router offers those whose traits fit, stage by stage
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 from headroom.config import ConfigError, HeadroomConfig, nearest
 from headroom.proxy import numbering, references
@@ -13,7 +14,7 @@ from headroom.proxy.registry import ToolResultInterceptor, guarded
 from headroom.text import tools
 from headroom.text.clients import Action, ToolCall
 from headroom.transforms import cuts
-from headroom.transforms.base import Context, Stage
+from headroom.transforms.base import Compressor, Context, Stage
 from headroom.transforms.content_router import COMPRESSORS, ContentRouter
 
 _SHORTEST = 400  # characters; no compressor pays for its marker below this
@@ -90,13 +91,17 @@ class Chain:
                 text = rewrite.text
         if job.action.role == "instructions" or len(text) < _SHORTEST or (done and done[-1].built_in):
             return done
-        return done + self._compress(text, self._context(job), (Stage.CLEAN, Stage.SHAPE, Stage.TRIM))
+        offered = self._router.route((Stage.CLEAN, Stage.SHAPE, Stage.TRIM), Context(action=job.action))
+        if offered:  # for a source file none is, and then its size need not be measured
+            done += _compress(offered, text, self._context(job))
+        return done
 
     def finish(self, job: Job, view: str, done: Iterable[Rewrite]) -> list[Rewrite]:
         """The rewrites that follow references and line numbers. `done` is what `run` gave for this job."""
         if not all(rewrite.keeps_lines for rewrite in done):
             return []
-        return self._compress(view, Context(action=job.action, may_omit=False), [Stage.FINISH])
+        context = Context(action=job.action, may_omit=False)
+        return _compress(self._router.route([Stage.FINISH], context), view, context)
 
     def _context(self, job: Job) -> Context:
         may_omit = job.may_hide and self.may_hide
@@ -130,23 +135,26 @@ class Chain:
             return None
         return Rewrite(interceptor.name, view, True, built_in, key)
 
-    def _compress(self, text: str, context: Context, stages: Iterable[Stage]) -> list[Rewrite]:
-        done = []
-        for stage in stages:
-            if rewrite := self._first_rewrite(stage, text, context):
-                done.append(rewrite)
-                text = rewrite.text
-            # The run before is cleaned alike, or each of its lines would seem to have changed.
-            if rewrite and stage is Stage.CLEAN and (before := self._first_rewrite(stage, context.earlier, context)):
-                context = replace(context, earlier=before.text)
-        return done
 
-    def _first_rewrite(self, stage: Stage, text: str, context: Context) -> Rewrite | None:
-        for each in self._router.route(stage, context):
-            view = guarded(each.name, cuts.apply, each, text, context)
-            if view and view.text != text:
-                return Rewrite(each.name, view.text, view.omits, keeps_lines=each.keeps_lines)
-        return None
+def _compress(offered: list[Compressor], text: str, context: Context) -> list[Rewrite]:
+    done = []
+    for stage, group in groupby(offered, key=lambda each: each.stage):
+        rivals = list(group)
+        if rewrite := _first_rewrite(rivals, text, context):
+            done.append(rewrite)
+            text = rewrite.text
+        # The run before is cleaned alike, or each of its lines would seem to have changed.
+        if rewrite and stage is Stage.CLEAN and (before := _first_rewrite(rivals, context.earlier, context)):
+            context = replace(context, earlier=before.text)
+    return done
+
+
+def _first_rewrite(rivals: list[Compressor], text: str, context: Context) -> Rewrite | None:
+    for each in rivals:
+        view = guarded(each.name, cuts.apply, each, text, context)
+        if view and view.text != text:
+            return Rewrite(each.name, view.text, view.omits, keeps_lines=each.keeps_lines)
+    return None
 
 
 def _key(interceptor: ToolResultInterceptor, tool_name: str, tool_input: dict[str, object]) -> str:

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, ClassVar
 
 from headroom.text.clients import Action
@@ -22,6 +23,10 @@ class Context:
     may_omit: bool = True  # if not, only a view that hides nothing and explains itself will do
     is_small: bool = False  # the result as it came is too small to be cut
     prose_model: str = ""
+
+    @cached_property
+    def lossless(self) -> "Context":
+        return replace(self, may_omit=False)
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ _NUMERALS = b"0123456789.,+-"
 _ALPHANUMERIC = f"{string.ascii_letters}{string.digits} _-".encode() + bytes(range(128, 256))
 _OTHER_BYTES = bytes(set(range(256)) - set(b"0123456789.-\0"))
 _LOOK_ALIKES = str.maketrans('<>"\\', "‹›”∖")
-# The time in 06/May/2031:08:00:12
-_CLOCK = re.compile(r"(\d\d?):(\d\d):(\d\d)(?!:)")
+# The time in 06/May/2031:08:00:12, with the rest of that value
+_CLOCK = re.compile(r"(\d\d?):(\d\d):(\d\d)(?!:)[^\0]*+")
 # The "Köln" and "Hbf" of "Köln Hbf 12"
 _WORD = re.compile(r"\b[^\W\d_]{2,}\b")
 
@@ -93,6 +93,8 @@ class Column:
 
     def counted(self) -> str:
         """Each of a few values with its count, or else the one that most cells have. Empty if there is none."""
+        if 2 * (len(self.counts) - 1) > len(self.cells):
+            return ""
         common = self.counts.most_common(None if self.is_category else 1)
         if not self.is_category and (self._is_clock or not len(self.cells) / 2 < common[0][1] < len(self.cells)):
             return ""
@@ -134,10 +136,14 @@ class Column:
     def telling_rows(self, depth: int = 1) -> Iterator[int]:
         """The first and last with each of a few values; or else the `depth` highest and lowest, and a trend."""
         if self.is_category and len(self.counts) <= _MOST_EXAMPLES:
-            yield from chain.from_iterable(spread(rows, 2) for rows in self.rows_by_value(self.counts))
+            backwards = self.cells[::-1]
+            for value, count in self.counts.items():
+                yield self.rows[self.cells.index(value)]
+                if count > 1:
+                    yield self.rows[-1 - backwards.index(value)]
             return
         values = [value for series in self.series for value in _extremes(series, depth) + _trend(series)]
-        yield from (rows[0] for rows in self.rows_by_value(values))
+        yield from (self.rows[self.cells.index(value)] for value in dict.fromkeys(values))
 
     def _rare(self) -> list[str]:
         """The exceptions among values that repeat."""
@@ -153,7 +159,8 @@ class Column:
 
     def outliers(self, series: dict[str, float], reach: float = 3) -> list[str]:
         """All if they are few, else the farthest."""
-        far = _far(series, [series[cell] for cell in spread(self.cells, _SAMPLE) if cell in series], reach)
+        sample = [series[cell] for cell in spread(self.cells, _SAMPLE) if cell in series]
+        far = _far(series, series.values(), sample, reach)
         return far if len(far) <= FEW // 2 else far[:2] + far[-5:]
 
     @cached_property
@@ -172,7 +179,9 @@ class Column:
         """The values by what is left of them without these characters. Empty if that varies as much as they do."""
         if len(set(_without(spread(self.cells, 4 * _MOST_CATEGORIES), ignored))) > _MOST_CATEGORIES:
             return []
-        values = list(filterfalse(MISSING.__contains__, self.counts))
+        values = list(self.counts)
+        if not self.counts.keys().isdisjoint(MISSING):
+            values = list(filterfalse(MISSING.__contains__, values))
         shapes = _without(values, ignored)
         if len(set(shapes)) == 1:
             return [values]
@@ -216,7 +225,7 @@ def _ordered(values: list[str]) -> dict[str, float]:
     readings: list[Callable[[], Iterable[float]]] = [
         lambda: map(float, values),
         lambda: map(datetime.timestamp, map(datetime.fromisoformat, values)),
-        lambda: map(_time_of_day, values),
+        lambda: _times_of_day(values),
         lambda: map(float, _without(values, _OTHER_BYTES)),  # $1,204.50, 45ms
     ]
     for read in readings:
@@ -228,14 +237,15 @@ def _ordered(values: list[str]) -> dict[str, float]:
     return {}
 
 
-def _time_of_day(value: str) -> float:
-    if not (clock := _CLOCK.search(value, 0, _VALUE_CHARS)):
-        raise ValueError(value)
-    return int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])
+def _times_of_day(values: list[str]) -> list[float]:
+    if not _CLOCK.search(values[0], 0, _VALUE_CHARS):
+        raise ValueError(values[0])
+    clocks = _CLOCK.findall("\0".join(values))
+    return [int(hour) * 3600 + int(minute) * 60 + int(second) for hour, minute, second in clocks]
 
 
-def _far[Key](values: dict[Key, float], sample: Sequence[float], reach: float) -> list[Key]:
-    """What lies over `reach` times the spread of the sample outside it, from low to high."""
+def _far[Key](keys: Iterable[Key], values: Collection[float], sample: Sequence[float], reach: float) -> list[Key]:
+    """The keys of what lies over `reach` times the spread of the sample outside it, from low to high."""
     if len(sample) < 8:
         return []
     ordered = sorted(sample)
@@ -245,7 +255,10 @@ def _far[Key](values: dict[Key, float], sample: Sequence[float], reach: float) -
     high = upper + reach * (upper - lower)
     if 0 < lower < 3 * ordered[len(ordered) // 20]:
         low = max(low, lower / 10)  # a collapse towards zero is never many spreads out
-    return sorted((key for key, value in values.items() if not low <= value <= high), key=values.__getitem__)
+    if not values or low <= min(values) <= max(values) <= high:
+        return []
+    far = {key: value for key, value in zip(keys, values, strict=True) if not low <= value <= high}
+    return sorted(far, key=far.__getitem__)
 
 
 def _extremes(series: dict[str, float], depth: int) -> list[str]:
@@ -256,13 +269,15 @@ def _extremes(series: dict[str, float], depth: int) -> list[str]:
 
 def _breaks(series: dict[str, float]) -> list[str]:
     """Both sides of a hole, a silence or a step back, in values that otherwise move evenly."""
-    sample = spread(list(series.values()), _SAMPLE)
-    rises = sum(map(operator.lt, sample, sample[1:]))
-    if len(sample) < FEW or 10 * min(rises, len(sample) - 1 - rises) > len(sample):
+    if len(series) < FEW:
         return []
     numbers = list(series.values())
-    steps = dict(zip(pairwise(series), map(operator.sub, numbers[1:], numbers), strict=True))
-    far = _far(steps, spread(list(steps.values()), _SAMPLE), reach=20)
+    sample = spread(numbers, _SAMPLE)
+    rises = sum(map(operator.lt, sample, sample[1:]))
+    if 10 * min(rises, len(sample) - 1 - rises) > len(sample):
+        return []
+    steps = list(map(operator.sub, numbers[1:], numbers))
+    far = _far(pairwise(series), steps, spread(steps, _SAMPLE), reach=20)
     return list(chain.from_iterable(far)) if len(far) <= _MOST_BREAKS else []
 
 
@@ -271,8 +286,9 @@ def _trend(series: dict[str, float]) -> list[str]:
     values = list(series)
     if len(values) < 8 or "." not in values[-1] or ":" in values[-1]:
         return []
-    early = sorted(series[value] for value in values[: len(values) // 4])
-    late = sorted(series[value] for value in values[-len(values) // 4 :])
+    numbers = list(series.values())
+    early = sorted(numbers[: len(values) // 4])
+    late = sorted(numbers[-len(values) // 4 :])
     trim = len(early) // 10
     drifts = early[-1 - trim] < late[trim] or late[-1 - trim] < early[trim]
     return list(spread(values, 8)) if drifts else []

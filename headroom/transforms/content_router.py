@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from headroom import transforms
 from headroom.config import HeadroomConfig
@@ -16,7 +16,7 @@ def _discover() -> list[Compressor]:
     kinds: list[Callable[[], Compressor]] = [
         kind for kind in Compressor.__subclasses__() if kind.__module__.startswith(package)
     ]
-    return sorted((kind() for kind in kinds), key=lambda each: -each.priority)
+    return sorted((kind() for kind in kinds), key=lambda each: (each.stage.value, -each.priority))
 
 
 COMPRESSORS = _discover()
@@ -30,10 +30,9 @@ class ContentRouter:
             if each.name not in config.disabled_interceptors and (config.profile == "aggressive" or not each.aggressive)
         ]
 
-    def route(self, stage: Stage, context: Context) -> list[Compressor]:
-        """The compressors to try in this stage, in order."""
-        return [
-            each
-            for each in self._enabled
-            if each.stage is stage and all(each.takes_file(name, context) for name in context.action.files)
-        ]
+    def route(self, stages: Collection[Stage], context: Context) -> list[Compressor]:
+        """The compressors to try in these stages, in order."""
+        offered = [each for each in self._enabled if each.stage in stages]
+        for name in context.action.files:
+            offered = [each for each in offered if each.takes_file(name, context)]
+        return offered

@@ -13,7 +13,7 @@ each view with the text that it was made from.
 
 import functools
 import re
-from dataclasses import replace
+from itertools import compress
 
 from headroom import tokens
 from headroom.transforms import passes
@@ -24,10 +24,10 @@ SMALL = 2_000  # tokens
 LARGE = 8_000  # tokens
 SAMPLE = note("a sample: what is omitted can differ from what is shown")
 
-_PROBE_CHARS = 100  # the sizes are rough, so a few short probes tell them well enough
+_CLOSER_SAMPLE_CHARS = 200  # where a rough size is near a limit
 _GENERATED = re.compile(
     r"""
-    (?<![^\W_])(?=[A-Za-z]*+[\d+/-])(?:                           # at the start of a word that may be one:
+    (?<![A-Za-z0-9])(?=[A-Za-z]*+[\d+/-])(?<![^\W_])(?:           # at the start of a word that may be one:
         [0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}      # a UUID
       | (?=[\w+/-]{60})(?=\S{0,90}(?:\d[A-Z]|[A-Z]\d))[\w+/-]++   # base64
       | (?:0x|(?=[a-f]*+\d))[0-9a-f]{6,}+(?![g-z]|\.\d)           # 9fceb02, 0x7fffd0
@@ -47,7 +47,10 @@ _PHRASE_END = re.compile(r"""[\n\r\t,;|"'<>{}\[\]│┃║]|: |  """)
 def _size(text: str) -> int:
     if len(text) > 20 * LARGE:
         return LARGE
-    return tokens.estimate(text, _PROBE_CHARS)
+    size = tokens.rough(text)
+    if any(0.9 < size / limit < 1.1 for limit in (SMALL, LARGE)):
+        return tokens.estimate(text, _CLOSER_SAMPLE_CHARS)
+    return size
 
 
 def is_small(text: str) -> bool:
@@ -67,22 +70,29 @@ def masked(text: str) -> str:
 def apply(compressor: Compressor, text: str, context: Context) -> View | None:
     """A compressor's view, once it has passed the check. If it leaves out too much, the view that hides nothing."""
     if context.is_small and not compressor.aggressive:
-        context = replace(context, may_omit=False)
+        context = context.lossless
     view = compressor.compress(text, context)
     if not view or not view.omits:
         return view
     if not context.may_omit:
         return None
-    content = passes.blanked(text)
-    if compressor.aggressive or (not is_large(content) and _shows_every_phrase(content, view.text)):
+    if compressor.aggressive:
+        return view
+    content = passes.blanked(text.rstrip())
+    if not (is_large(text) and is_large(content)) and _shows_every_phrase(content, view.text):
         return view
     if is_large(text):
         return View(f"{SAMPLE}\n{view.text.removeprefix(f'{SAMPLE}\n')}", omits=True)
-    return apply(compressor, text, replace(context, may_omit=False))
+    return apply(compressor, text, context.lossless)
 
 
 def _shows_every_phrase(text: str, view: str) -> bool:
+    lines = masked(text).split("\n")
+    is_kept = map(set(view.split("\n")).__contains__, text.split("\n"))
+    missing = set(lines).difference(compress(lines, is_kept), [""])
+    if not missing:
+        return True
     shown = masked(view)
-    lines = set(masked(text).split("\n")).difference(shown.split("\n"))
-    phrases = {phrase.strip(f" -{passes.BLANK}\ufeff") for phrase in _PHRASE_END.split("\n".join(lines))}
+    missing.difference_update(shown.split("\n"))
+    phrases = {phrase.strip(f" -{passes.BLANK}\ufeff") for phrase in _PHRASE_END.split("\n".join(missing))}
     return all(phrase in shown for phrase in phrases if any(map(str.isalnum, phrase)))

@@ -120,8 +120,8 @@ class Html(Compressor):
     priority = 80
 
     def compress(self, text: str, context: Context) -> View | None:
-        page = _PAGE.search(text[:3_000])
-        if not page or not context.may_omit or not _is_page_to_read(context):
+        page = context.may_omit and "<" in text and _PAGE.search(text, 0, 3_000)
+        if not page or not _is_page_to_read(context):
             return None
         if len(text) > MAX_CHARS:
             logger.info("Page left whole: it has over %d characters", MAX_CHARS)

@@ -39,8 +39,8 @@ _SENTENCE_END = re.compile(
 )
 # "Never drop the table."
 _RULE = re.compile(r"(?i)\b(?:must|never|shall|do not|don['’]t|warning|caution)\b")
-# quarry, or two characters of a script without spaces
-_WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\u3040-\u9fff]{3,}")
+# quarry, or two characters of a script without spaces. Slow to compile, so `re` does that on first use.
+_WORD = r"[\u3040-\u9fff]{2}|[^\W\u3040-\u9fff]{3,}"
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ class Kompress(Compressor):
 
     def _scores(self, sentences: list[_Sentence], context: Context) -> list[float]:
         texts = [sentence.text for sentence in sentences]
-        spread = Counter(word for text in texts for word in dict.fromkeys(_WORD.findall(text.lower())))
+        spread = Counter(word for text in texts for word in dict.fromkeys(re.findall(_WORD, text.lower())))
         asked = " ".join([context.request, *(value for value in context.tool_input.values() if isinstance(value, str))])
-        rarest = sorted(filter(spread.get, dict.fromkeys(_WORD.findall(asked.lower()))), key=spread.__getitem__)
+        rarest = sorted(filter(spread.get, dict.fromkeys(re.findall(_WORD, asked.lower()))), key=spread.__getitem__)
         # A text's topics are its words that recur without being everywhere. Short words are mostly grammar.
         topics = sorted(
             spread, key=lambda word: -len(word) * math.log(spread[word]) * math.log(len(texts) / spread[word])

@@ -24,8 +24,6 @@ _TICKED = r"""
   | (?:\#\ Subtest:\ .*\n\ *)?ok\ \d+\ (?!.*\#\ (?:SKIP|TODO)).*  # TAP: ok 1 - opens, and Node's lines around it
     (?:\n\ +---(?:\n\ +(?:duration_ms|type):.*)*\n\ +\.\.\.)?
 """
-_LINE = re.compile(rf"^(?=.{{0,600}}+$)\ *+(?:{_PASSED})\r?$", re.VERBOSE | re.MULTILINE)
-_LINE_OR_TICK = re.compile(rf"^(?=.{{0,600}}+$)\ *+(?:{_PASSED}{_TICKED})\r?$", re.VERBOSE | re.MULTILINE)
 # "Tests:  9 passed" (Jest, Vitest), "  9 passing (3ms)" (Mocha, Playwright), "# pass 9" (Node), "1..9" (TAP)
 _VERDICT = re.compile(r"\n *+(?:Tests:?  +\d|\d+ pass(?:ing|ed) \(\d|[ℹ#] pass +\d|1\.\.\d)")
 _HINTS = ("PASS", "\nok ", ". ok", "OK ]", "Passed", "%]", "✓", "✔", "√")
@@ -36,10 +34,10 @@ _HINT_CHARS = 30_000
 def blanked(text: str) -> str:
     """The text with BLANK in place of each such line."""
     ends = text if len(text) <= 2 * _HINT_CHARS else text[:_HINT_CHARS] + text[-_HINT_CHARS:]
-    if not any(hint in ends for hint in _HINTS):
+    if not any(hint[0] in ends and hint in ends for hint in _HINTS):  # one character is far quicker to rule out
         return text
-    pattern = _LINE_OR_TICK if _VERDICT.search(text) else _LINE
-    return pattern.sub(_blank_lines, text)
+    forms = _PASSED + _TICKED if _VERDICT.search(text) else _PASSED
+    return re.sub(rf"^(?=.{{0,600}}+$)\ *+(?:{forms})\r?$", _blank_lines, text, flags=re.VERBOSE | re.MULTILINE)
 
 
 def _blank_lines(found: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """The records that a reader came for: those that the request or the call names, and those that a rerun has changed."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,13 +15,17 @@ _LONGEST_SOURCE = 4_000
 _LONGEST_TERM = 80
 _MOST_TERMS = 48
 _MOST_RECORDS = 100
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts in which words run together
+_PROBE_PIECES = 8
+# Spread over a text by the golden ratio, so that they keep step with no pattern in it
+_PROBES = [step * 0.618034 % 1 for step in range(1, 13)]
+# 二重に請求: scripts in which words run together. Slow to compile, so `re` does that when a text needs it.
+_UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 # pallet, 2031-05-06 or src/a.py
-_TERM = re.compile(rf"[^\W{_UNSPACED}]+(?:[-./:@+]+[^\W{_UNSPACED}]+)*")
-# Each two characters of 二重に請求
-_PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
+_TERM = re.compile(r"\w+(?:[-./:@+]+\w+)*")
 # 2031-05-06, 08:00:12.5, 45ms, 9fceb02a
-_FLEETING = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:[\d.,]+|(?<![\d.])[\d.]++ ?[mµn]?s\b|\b[0-9a-f-]{8,64}+\b")
+_FLEETING = re.compile(
+    r"(?=[\d.a-f-])(?:\d{4}-\d\d-\d\d|\d\d:\d\d:[\d.,]+|(?<![\d.])[\d.]++ ?[mµn]?s\b|\b[0-9a-f-]{8,64}+\b)"
+)
 _FILLER = frozenset(
     _TERM.findall(
         "the and for are was were what which who how why when where with that this these those from have has had does"
@@ -33,11 +38,15 @@ _FILLER = frozenset(
 def terms(context: Context) -> list[str]:
     """The words that could tell one record from another, in lower case and without a plural's s."""
     arguments = " ".join(str(value) for value in context.tool_input.values() if isinstance(value, str | int))
-    words = _TERM.findall(context.request[:_LONGEST_SOURCE])
-    words += _TERM.findall((context.action.command or arguments)[:_LONGEST_SOURCE])
-    words = [word for word in words if len(word) > 2 or not (word.islower() or word.istitle())]
+    request = context.request[:_LONGEST_SOURCE]
+    source = f"{request} {(context.action.command or arguments)[:_LONGEST_SOURCE]}"
+    pairs: list[str] = []
+    if not source.isascii():
+        pairs = ["".join(pair) for run in re.findall(_UNSPACED, request) for pair in pairwise(run)]
+        source = re.sub(_UNSPACED, " ", source)
+    words = [word for word in _TERM.findall(source) if len(word) > 2 or not (word.islower() or word.istitle())]
     words.sort(key=str.islower)  # names and numbers first
-    words += _PAIR.findall(context.request, 0, _LONGEST_SOURCE)
+    words += pairs
     stems = (_stem(word) for word in map(str.lower, words) if word not in _FILLER and len(word) <= _LONGEST_TERM)
     return list(dict.fromkeys(stems))[:_MOST_TERMS]
 
@@ -77,18 +86,32 @@ def _having(term: str, records: Sequence[str]) -> list[int]:
 
 def changed(records: Sequence[str], earlier: Sequence[str]) -> set[int]:
     """Where a run differs from the one before. If most of it does, it is new output and no rerun."""
-    for numbers in _differences(records, earlier) if earlier else ():
+    if not records or not earlier or _is_new(records, "\n".join(earlier)):
+        return set()
+    for numbers in _differences(records, earlier):
         if 2 * len(numbers) <= len(records):
             return numbers
     return set()
 
 
+def _is_new(records: Sequence[str], earlier: str) -> bool:
+    """Whether each of a few records has words that the run before had nowhere, which spares comparing them all."""
+    for place in _PROBES:
+        lasting = _FLEETING.split(records[int(place * len(records))])
+        if all(map(earlier.__contains__, lasting[:_PROBE_PIECES])):
+            return False
+    return True
+
+
 def _differences(records: Sequence[str], earlier: Sequence[str]) -> Iterator[set[int]]:
     """The strictest comparison first. Then the order is ignored, and then the times and ids that each run has anew."""
-    for _ in range(2):
-        pairs = set(pairwise(["", *earlier]))
-        yield {number for number, pair in enumerate(pairwise(["", *records])) if pair not in pairs}
-        known = set(earlier)
-        yield {number for number, record in enumerate(records) if record not in known}
-        records = [_FLEETING.sub("", record) for record in records]
-        earlier = [_FLEETING.sub("", record) for record in earlier]
+    yield from _unmatched(records, earlier)
+    lasting = functools.partial(_FLEETING.sub, "")
+    yield from _unmatched(list(map(lasting, records)), list(map(lasting, earlier)))
+
+
+def _unmatched(records: Sequence[str], earlier: Sequence[str]) -> Iterator[set[int]]:
+    pairs = set(pairwise(["", *earlier]))
+    yield {number for number, pair in enumerate(pairwise(["", *records])) if pair not in pairs}
+    known = set(earlier)
+    yield {number for number, record in enumerate(records) if record not in known}

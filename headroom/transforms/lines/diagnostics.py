@@ -15,6 +15,8 @@ _FEWEST = 3  # places; a log repeats a message from one place, and there the ord
 _WIDTH = 400
 # src/a.c:12:5 or src/a.ts(12,5)
 _PLACE = r"(?P<place>(?:[A-Za-z]:)?(?=[^\s:(]*\.[A-Za-z])[^\s:(]++(?::\d++(?::\d++)?|\(\d+,\d+\)))"
+# The ".c:1" or ".ts(1" of a place, which is far quicker to find
+_LINE_NUMBER = re.compile(r"\.[A-Za-z][^\s:(]{0,100}+[:(]\d")
 # src/a.c:12:5: warning: unused variable 'n'
 LOCATED = re.compile(rf"{_PLACE}(?::| -)? (?!in )(?P<text>\S++ .*)")
 # The line below "warning: unused variable":   --> src/a.rs:12:5
@@ -39,7 +41,7 @@ class Diagnostics(Compressor):
     keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
-        if context.action.searches or is_diff_or_document(text):
+        if context.action.searches or not _LINE_NUMBER.search(text) or is_diff_or_document(text):
             return None
         lines = text.split("\n")
         may_sample = context.may_omit and cuts.is_large(text)

@@ -1,7 +1,8 @@
 """Helpers for texts of many lines."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby, islice
 
 from headroom.transforms.compression_summary import gap
 
@@ -28,6 +29,12 @@ def with_gaps(lines: Sequence[str], hidden: Mapping[int, str]) -> str:
 def is_diff_or_document(text: str) -> bool:
     """The model may copy from either, so they stay as they are, whatever they quote."""
     return ("@" in text and "\n@@ " in text) or ("`" in text and "\n```" in text)
+
+
+def hold_for(share: float, test: Callable[[str], object], lines: Sequence[str]) -> bool:
+    """Whether at least this share of the lines pass. Most texts are of another kind, so it stops once too many fail."""
+    may_fail = len(lines) - math.ceil(share * len(lines))
+    return next(islice(filterfalse(test, lines), may_fail, None), None) is None
 
 
 def sample(text: str) -> list[str]:

@@ -20,6 +20,8 @@ _LEGEND = re.compile(r"<<below, (…\d?/ stands for [^<>\n]+)>>\n")
 _MANY_HITS = 25  # lines that start with a full path
 _SHORTEST = 20  # characters; a shorter folder says more in place than its short form saves
 _FEWEST = 3  # uses
+# The last slash of a folder that is long enough
+_LONG_FOLDER = re.compile(rf"/(?<=[\w.@+~!/-]{{{_SHORTEST}}})")
 _SHORT_FORM_COST = 2  # tokens
 _LEGEND_COST = 7  # tokens
 _LEAST_GAIN = 8  # tokens
@@ -33,10 +35,10 @@ class Folders(Compressor):
     keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
-        if text.count("/") < 2 * _FEWEST or any(form in text for form in SHORT_FOLDERS):
-            return None
         action = context.action
-        if action.role not in ("shell", "search") or is_diff_or_document(text):
+        if action.role not in ("shell", "search") or text.count("/") < 2 * _FEWEST or not _LONG_FOLDER.search(text):
+            return None
+        if is_diff_or_document(text) or any(form in text for form in SHORT_FOLDERS):
             return None
         is_long = text.count("\n/") >= (_MANY_HITS if text.count(":") >= _MANY_HITS else FEWEST_PATHS)
         place = "^" if is_long else "^(?!/)"

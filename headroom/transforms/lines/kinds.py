@@ -1,9 +1,10 @@
 """Reads a log as entries, and sorts them into kinds. An entry is a line, with the indented and blank lines below it."""
 
+import operator
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import pairwise, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, zip_longest
 
 from headroom.transforms import cuts, passes
 from headroom.transforms.columns import ALARM, MOST_FAILURES, Column
@@ -44,13 +45,14 @@ class Log:
         text = passes.blanked(text)
         lines = text.split("\n")
         encoded = (text if may_sample else cuts.masked(text)).encode(errors="replace")
-        keys: Sequence[Hashable] = encoded.translate(None, b" " + _HEX if may_sample else b" ").split(b"\n")
+        keys = encoded.translate(None, b" " + _HEX if may_sample else b" ").split(b"\n")
         self.starts: Sequence[int] = range(len(lines) + 1)  # the first line of each entry, and the end
         self.entries = lines
         if min(lines)[:1] <= " ":  # some line is blank or indented
             self.starts = [*_starts(lines, keys), len(lines)]
-            self.entries = ["\n".join(lines[start:stop]) for start, stop in pairwise(self.starts)]
-            keys = [tuple(keys[start:stop]) for start, stop in pairwise(self.starts)]
+            spans = list(map(slice, self.starts, self.starts[1:]))
+            self.entries = list(map("\n".join, map(lines.__getitem__, spans)))
+            keys = list(map(b"\n".join, map(keys.__getitem__, spans)))
         alike = defaultdict(list)
         for number, key in enumerate(keys):
             alike[key].append(number)
@@ -69,7 +71,7 @@ class Log:
             text = text.replace(b",", b" ")
         name = ""
         for cells in _transposed(text.translate(_TO_SPACES).decode(), len(kind)):
-            if cells.count(cells[0]) == len(cells):
+            if cells[0] == cells[-1] and cells.count(cells[0]) == len(cells):
                 name = cells[0].rstrip(":")
             else:
                 yield Column(name if cells[0][:1].isdigit() else "", cells, kind)
@@ -110,11 +112,12 @@ def _transposed(text: str, count: int) -> Iterable[Sequence[str]]:
     return zip_longest(*map(str.split, text.split(" \0 ", count - 1)), fillvalue="")
 
 
-def _starts(lines: list[str], keys: Sequence[Hashable]) -> Iterator[int]:
+def _starts(lines: list[str], keys: list[bytes]) -> Iterator[int]:
     """An indented line starts an entry only if lines like it follow one another, as in a list."""
-    listed = {key for key, following in pairwise(keys) if key == following}
+    listed = set(compress(keys, map(operator.eq, keys, keys[1:])))
     yield 0
     for number, line in enumerate(lines[1:], 1):
-        is_item = keys[number] in listed or lines[number - 1] == passes.BLANK
-        if line.strip() and (is_item or not line[0].isspace()):
+        if not line or line.isspace():
+            continue
+        if not line[0].isspace() or keys[number] in listed or lines[number - 1] == passes.BLANK:
             yield number

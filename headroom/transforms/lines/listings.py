@@ -7,7 +7,7 @@ from itertools import groupby
 from headroom.transforms import question
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import note
-from headroom.transforms.lines.fold import rewrite_in_slices, sample
+from headroom.transforms.lines.fold import hold_for, rewrite_in_slices, sample
 from headroom.transforms.lines.groups import grouped, has_headings
 
 # A path, alone or after a size or a status: "12K  src/a.py", "modified: src/a.py", "?? src/a.py"
@@ -39,8 +39,7 @@ class Listings(Compressor):
     keeps_lines = True
 
     def compress(self, text: str, context: Context) -> View | None:
-        lines = sample(text)
-        if 2 * sum(map(_is_entry, lines)) < len(lines) or has_headings(text):
+        if not hold_for(0.5, _is_entry, sample(text)) or has_headings(text):
             return None
         view = rewrite_in_slices(text, lambda part: _rewrite(part, context), size=1_500_000)
         return View(view, omits=False) if len(view) < len(text) else None

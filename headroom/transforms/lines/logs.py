@@ -11,7 +11,7 @@ from headroom.transforms import cuts, passes, question
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.columns import ALARM, notes
 from headroom.transforms.compression_summary import gap
-from headroom.transforms.lines.fold import SHORTEST_GAP, is_diff_or_document
+from headroom.transforms.lines.fold import SHORTEST_GAP, hold_for, is_diff_or_document
 from headroom.transforms.lines.kinds import Log, is_stamped
 
 _WORTHWHILE = 0.9  # of the length; a text that folds less is not mostly noise
@@ -41,8 +41,7 @@ def is_log(text: str, context: Context) -> bool:
     """A file whose name leaves it open must show by its lines that it is a log."""
     if all(map(_LOG_FILE.search, context.action.files)):
         return True
-    lines = text[:4_000].splitlines()
-    return 2 * sum(map(is_stamped, lines)) >= len(lines)
+    return hold_for(0.5, is_stamped, text[:4_000].splitlines())
 
 
 class Logs(Compressor):
@@ -112,6 +111,8 @@ class _Fold:
     def _show_headings(self) -> None:
         """Above each entry that is shown, the last of each kind that could be its heading."""
         kinds = list(filter(self._could_head, self._log.kinds))
+        if not kinds:
+            return
         if len(kinds) > _MOST_HEADING_KINDS:  # among so many, chance alone keeps a kind's entries apart
             kinds = [kind for kind in kinds if _TITLE.search(title := self._texts[kind[0]]) and not is_stamped(title)]
         headings = sorted(chain.from_iterable(kinds))

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import TWIN
 from headroom.transforms.lines.diagnostics import LOCATED
-from headroom.transforms.lines.fold import rewrite_in_slices, sample
+from headroom.transforms.lines.fold import hold_for, rewrite_in_slices, sample
 from headroom.transforms.lines.groups import grouped, has_headings
 from headroom.transforms.lines.kinds import is_stamped
 
@@ -37,10 +37,13 @@ def _are_hits(text: str, context: Context) -> bool:
     """Where the call is not known to search, most lines must be numbered hits, and none a compiler's message."""
     lines = sample(text)
     if context.action.searches:
-        return 2 * sum(map(is_stamped, lines)) < len(lines)
-    numbered = (line for line in lines if not is_stamped(line) and not LOCATED.match(line))
-    found = (_CONTEXT.match(line) or _NUMBERED.match(line) for line in numbered)
-    return sum(_is_file(hit[1]) for hit in found if hit) >= 0.6 * len(lines)
+        return not hold_for(0.5, is_stamped, lines)
+    return hold_for(0.6, _is_numbered_hit, lines)
+
+
+def _is_numbered_hit(line: str) -> bool:
+    hit = _CONTEXT.match(line) or _NUMBERED.match(line)
+    return bool(hit and not is_stamped(line) and _is_file(hit[1]) and not LOCATED.match(line))
 
 
 def _reads_as_file(numbers: list[int]) -> bool:

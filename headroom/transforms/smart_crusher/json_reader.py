@@ -6,7 +6,7 @@ from typing import Any
 
 _MAX_FAILURES = 40  # each costs a pass over the text
 # {"id, [{, or [12 at the start of a line
-_START = re.compile(r'\{\s{0,200}"|\[\s{0,200}[\[{"]|^\[\s{0,200}[-\d]', re.MULTILINE)
+_START = re.compile(r'\{\s{0,200}+"|\[(?:\s{0,200}+[\[{"]|(?<=^\[)\s{0,200}+[-\d])', re.MULTILINE)
 # What parts two values: white space, and at most one comma
 _BETWEEN = re.compile(r"\s*+,?\s*+")
 # The ": 7 of "id": 7

@@ -40,7 +40,7 @@ class Table:
 
 
 def is_rule(line: str) -> bool:
-    return bool(_RULE.match(line))
+    return not line[:1].isalnum() and bool(_RULE.match(line))
 
 
 def read(lines: list[str]) -> Table | None:

@@ -22,7 +22,9 @@ def looks_like_table(sample: str) -> bool:
 
 def _blocks(text: str) -> Iterator[tuple[bool, Iterator[str]]]:
     """Runs of blank lines and of others."""
-    records = (found[1] for found in _RECORD.finditer(f"{text}\n")) if '"' in text else text.split("\n")
+    records = text.split("\n")
+    if '"' in text and any(record.count('"') % 2 for record in records):
+        records = _RECORD.findall(f"{text}\n")
     return groupby(records, key=lambda line: bool(line.strip()))
 
 

@@ -17,7 +17,7 @@ _MARKUP = re.compile(
 
 
 def looks_like_xml(sample: str) -> bool:
-    start = _START.search(sample[:1_000])
+    start = "<" in sample and _START.search(sample[:1_000])
     if not start or _MARKUP.search(sample[:1_000]):
         return False
     lines = sample[start.start(1) :].split("\n", 40)[:40]
