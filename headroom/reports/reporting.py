@@ -1,9 +1,9 @@
 """What `headroom savings` and `headroom replay` share."""
 
 import contextlib
+import itertools
 import json
 import re
-import sys
 import time
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
@@ -61,7 +61,9 @@ def show(report: Report, by: str | None, as_json: bool, html: Path | None) -> No
             raise click.ClickException(f"{html} cannot be written: {error.strerror}.") from None
         click.echo(f"Wrote {html}. Only you can read it, since it quotes tool output.", err=True)
     if as_json:
-        json.dump(data.as_json(report.savings, by) | report.data, sys.stdout, indent=2)
+        pieces = json.JSONEncoder(indent=2).iterencode(data.as_json(report.savings, by) | report.data)
+        for batch in itertools.batched(pieces, 10_000):  # a long report has millions, which would fill the memory
+            click.echo("".join(batch), nl=False)
         click.echo()
     elif by or not html:
         from headroom.reports.terminal import Terminal
