@@ -9,7 +9,7 @@ from headroom.cache import journal
 from headroom.cache.journal import Cut, Folded, Held, Shortened
 from headroom.usage import Usage
 from tests.reports.traffic import BARRED, converse, hostile_log, record, records
-from tests.rig import ANTHROPIC, job_log, shell
+from tests.rig import ANTHROPIC, Call, source_file
 
 DAY = 86_400
 # The elements whose content reaches past their own edge, or past the screen's.
@@ -68,16 +68,17 @@ def test_the_report_on_real_traffic(start_proxy, provider, connect, headroom, re
     assert tab.evaluate(OVERFLOWING) == []
 
 
-def test_an_output_that_came_twice_shows_each_times_own_view(start_proxy, provider, connect, report, tab):
+def test_a_file_that_was_read_twice_shows_each_reads_own_view(start_proxy, provider, connect, report, tab):
     agent = connect(ANTHROPIC, via=start_proxy(), sdk=False)
-    provider.script(shell("make jobs"), shell("make report"), "Done.")
+    provider.script(*(Call("Read", {"file_path": "/shop/load.py"}) for _ in range(2)), "Done.")
     agent.start()
-    for log in [job_log()] * 2:
-        agent.answer(log)
+    numbered = "".join(f"{number:6}\t{line}\n" for number, line in enumerate(source_file(100).splitlines(), 1))
+    agent.answer(numbered)
+    agent.answer(numbered)
     records(3)
     report()
     results = section(tab, "Largest results").locator(".result")
-    expect(results).to_have_count(2)
+    expect(results.locator("summary strong")).to_have_text(["Read: /shop/load.py"] * 2)
     sent = {text.rstrip() for text in provider.last.results}
     assert {texts(results.nth(n), 2) for n in range(2)} == sent
 
