@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from headroom.cache.compression_store import LIBRARY, CompressionStore, proxy_owner
 from headroom.cache.journal import Shortened
 from headroom.cache.ledger import Ledger
-from headroom.cache.tables import ledger_table, originals_table
+from headroom.cache.tables import Table, ledger_table, originals_table
 from headroom.ccr.alignment import Change, align
 from headroom.ccr.engine import view_key
 from headroom.ccr.pieces import pieces_of
@@ -126,10 +126,13 @@ def _start(lines: Sequence[str], room: int) -> Sequence[str]:
 class Archive:
     """Reads one proxy user's results from the store. Every method may raise StoreError."""
 
-    def __init__(self, config: HeadroomConfig, user: str = "") -> None:
-        self._table = ledger_table(config)
+    def __init__(
+        self, config: HeadroomConfig, user: str = "", *, ledger: Table | None = None, originals: Table | None = None
+    ) -> None:
+        """A table given replaces the store's."""
+        self._table = ledger or ledger_table(config)
         self._ledger = Ledger(self._table)
-        self._originals = CompressionStore(originals_table(config))
+        self._originals = CompressionStore(originals or originals_table(config))
         self._owners = [proxy_owner(user)] if user else [proxy_owner(""), LIBRARY]
 
     def comparison(self, result: Shortened) -> Comparison:

@@ -87,7 +87,7 @@ def command(
     scope.append(f"with the {config.profile} profile")
     report = Report(
         each[config.profile],
-        replay.trials[config.profile].comparison,
+        replay.trials[config.profile].archive.comparison,
         scope=", ".join(map(str.strip, scope)),
         leading=[tables.profiles(each)] if all_profiles else [],
         remarks=remarks,

@@ -43,7 +43,8 @@ class PastRequest:
     history: list[Json]
     reply: list[Json] = field(default_factory=list)  # as items of a history
     parameters: Json | None = None  # the request less its history, where the file has it
-    id: str = ""  # of its reply; a resumed or forked conversation repeats it in another file
+    id: str = ""  # a resumed or forked conversation repeats it in another file
+    reply_id: str = ""  # by which a later request may name a history that the provider holds
     model: str = ""
     time: float = 0.0  # when it was sent
     answered: float = 0.0

@@ -1,16 +1,15 @@
 """Takes past requests through Headroom with one profile, and writes the records that the proxy would have written."""
 
-import heapq
 from dataclasses import dataclass, field
 
 import msgspec
 from cachetools import LRUCache
 
 from headroom import jsontext, providers
-from headroom.cache.journal import Record, Shortened
+from headroom.cache.journal import Record
 from headroom.cache.tables import MemoryTable
 from headroom.ccr import measure, warmth
-from headroom.ccr.comparison import Comparison
+from headroom.ccr.comparison import Archive
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Engine
 from headroom.ccr.reading import LeaveAlone
@@ -21,7 +20,7 @@ from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.keys import digest
 from headroom.providers.base import Part, Step, Wire, read_steps
-from headroom.reports import dressing, tally
+from headroom.reports import dressing
 from headroom.reports.baseline import Billed
 from headroom.reports.past import PastRequest
 from headroom.reports.provider import CALL_TOKENS, Provider
@@ -42,16 +41,14 @@ class Trial:
         """Requests before `since` shape what follows them, and get no record."""
         self.records: list[Record] = []
         self._since = since
-        self._engine = Engine(config, ledger=MemoryTable(), originals=MemoryTable(), learning=MemoryTable())
+        ledger = MemoryTable()
+        originals = MemoryTable()
+        self.archive = Archive(config, ledger=ledger, originals=originals)
+        self._engine = Engine(config, ledger=ledger, originals=originals, learning=MemoryTable())
         self._keeper = Keeper(self._engine.learning, config)
         self._meter = measure.Meter()
         self._threads: LRUCache[str, _Thread] = LRUCache(_THREADS)
         self._pauses: dict[str, tuple[Pause, Json]] = {}  # by agent, with the request to repeat
-        self._examples: dict[str, Comparison] = {}  # by key
-
-    def comparison(self, result: Shortened) -> Comparison | None:
-        """Only the results that a page may list are kept."""
-        return self._examples.get(result.key)
 
     def send(self, billed: Billed) -> None:
         request = billed.request
@@ -92,7 +89,6 @@ class Trial:
         if record.fold and request.usage.cache_read <= billed.prefix:
             record.cold = record.cold or "unknown"  # the proxy could not know that this miss would have come anyway
         self._book(record)
-        self._keep_examples(record, conversation)
         if pause:
             self._keeper.ended(pause, request.time, back, record.rounds[0].cache_read)
         self._begin_pause(agent, conversation, rounds, origin.user_agent)
@@ -117,9 +113,9 @@ class Trial:
             calls = [_retrieval(wire, digest(request.id, str(n)), each) for n, each in enumerate(wanted)]
             usage = msgspec.structs.replace(usage, output=CALL_TOKENS * len(calls))
             rounds.splice.round.hidden = calls
-            _settle(conversation, rounds, calls, usage)
+            _settle(conversation, rounds, calls[0].id, calls, usage)
             usage = thread.provider.next_round(billed, usage, (answer.text for answer in rounds.answers))
-        _settle(conversation, rounds, reply.parts, usage)
+        _settle(conversation, rounds, request.reply_id, reply.parts, usage)
         thread.provider.replied(billed, reply)
         del rounds.splice  # it refers back to the rounds, which would keep this request's copy of the walk alive
         return rounds
@@ -151,18 +147,6 @@ class Trial:
                 self._book(self._meter.refreshed(pause.token, usage, due))
         return pause
 
-    def _keep_examples(self, record: Record, conversation: Conversation) -> None:
-        if record.time < self._since:
-            return
-        texts = {each.key: each for each in conversation.fresh}
-        for result in record.shortened:
-            if shown := texts.get(result.key):
-                self._examples[result.key] = Comparison.of(
-                    result.name or result.tool, shown.decision, shown.result.text
-                )
-        largest = heapq.nlargest(tally.LISTED, self._examples.items(), key=lambda item: item[1].before - item[1].after)
-        self._examples = dict(largest)
-
     def _book(self, record: Record) -> None:
         if record.time >= self._since:
             self.records.append(record)
@@ -174,8 +158,9 @@ def _agent_of(request: PastRequest) -> str:
     return origin.session if origin.session and origin.kind == "main" else request.thread
 
 
-def _settle(conversation: Conversation, rounds: Rounds, parts: list[Part], usage: Usage) -> None:
+def _settle(conversation: Conversation, rounds: Rounds, id_: str, parts: list[Part], usage: Usage) -> None:
     current = rounds.splice.round
+    current.id = id_
     current.parts = parts
     current.count(usage)
     current.finished = True

@@ -14,7 +14,7 @@ from headroom.reports.files import zstd
 from headroom.usage import Usage
 from tests.reports.traffic import cached, records
 from tests.reports.transcripts import LOG, START, USAGES, Day, claude, codex, gemini, prose
-from tests.rig import ANTHROPIC, FORMATS, RARE_LINE, Call, Provider, Reply, Server, shell
+from tests.rig import ANTHROPIC, FORMATS, RARE_LINE, RESPONSES, Call, Provider, Reply, Server, shell
 from tests.rig.real_clis import real_cli, sandbox  # noqa: F401
 
 
@@ -249,7 +249,7 @@ def test_a_terminal_shows_the_progress(save):
 def test_flows_replay_to_the_tokens_that_the_proxy_then_removes(start_proxy, connect, provider, headroom, tmp_path):
     def play(proxy):
         for wire, stream in ((wire, stream) for wire in FORMATS for stream in (True, False)):
-            agent = connect(wire, stream, via=proxy, sdk=False)
+            agent = connect(wire, stream, via=proxy, sdk=False, chained=wire is RESPONSES and stream)
             agent.prepare = cached if wire is ANTHROPIC else None
             provider.script(shell("./jobs"), shell("true"), "Done.")
             agent.start()
