@@ -1,16 +1,22 @@
 """Whether the provider still has a conversation cached."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 
 from headroom import jsontext
-from headroom.cache.ledger import Ledger
 from headroom.ccr import warmth
+from headroom.ccr.engine import Engine
 from headroom.ccr.replies import Reply
 
 
 def digests(prefix: dict[str, object]) -> dict[str, str]:
-    return {part: hashlib.sha256(jsontext.encode(value)).hexdigest()[:16] for part, value in prefix.items()}
+    return {part: _digest(jsontext.encode(value)) for part, value in prefix.items()}
+
+
+@functools.lru_cache(maxsize=16)  # a prefix comes again with every request
+def _digest(encoded: bytes) -> str:
+    return hashlib.sha256(encoded).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class Coldness:
     changed: tuple[str, ...] = ()  # the parts of the client's prefix that differ from that request's
 
 
-def since(before: Reply, model: str, prefix: dict[str, str], lifetime_s: int, now: float, ledger: Ledger) -> Coldness:
+def since(before: Reply, model: str, prefix: dict[str, str], lifetime_s: int, now: float, engine: Engine) -> Coldness:
     if not before.at:
         return Coldness()
     pause = now - before.at
@@ -30,6 +36,11 @@ def since(before: Reply, model: str, prefix: dict[str, str], lifetime_s: int, no
         why = "model"
     elif changed:
         why = "prefix"
-    elif 0 < lifetime_s < pause and lifetime_s < now - warmth.refreshed_at(ledger, before.token):
+    elif 0 < lifetime_s < pause and lifetime_s < now - _last_use(before, engine):
         why = "pause"
     return Coldness(why, pause, changed)
+
+
+def _last_use(before: Reply, engine: Engine) -> float:
+    """A refresh renews the cache. So does a side request, or a turn that the user has since rewound."""
+    return max(warmth.refreshed_at(engine.ledger, before.token), engine.memory.last_active(before.conversation))

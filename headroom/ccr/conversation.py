@@ -10,6 +10,7 @@ import msgspec
 from headroom import jsontext
 from headroom.ccr import coldness, our_tool
 from headroom.ccr.answers import GoneError
+from headroom.ccr.coldness import Coldness
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.fold_timing import FoldPlace, due_fold
 from headroom.ccr.folding import last_old_step
@@ -22,7 +23,7 @@ from headroom.ccr.reading import knowing_its_shape
 from headroom.ccr.recent_bodies import PLACEHOLDER, SPELLED_PLACEHOLDER
 from headroom.ccr.recorder import Recorder, value_key
 from headroom.ccr.refusals import Novelty, Refusals
-from headroom.ccr.replies import NO_TOOL_EVER, NO_TOOL_YET, Reply, sent_key
+from headroom.ccr.replies import NO_TOOL_EVER, NO_TOOL_YET, Reply, sent_keys
 from headroom.ccr.results import Results
 from headroom.ccr.rounds import Next, Rounds
 from headroom.ccr.sizes import chars_in
@@ -79,7 +80,8 @@ class Conversation:
                 self._not_ours = self._not_ours or f"the client declares {TOOL_NAME} itself"
         self._without = without
         self._refusals = Refusals(engine.ledger, caller.host, self.model, self.now)
-        self._signs = [caller.credential, digest(caller.session, *self.prefix.values())]
+        prompt = digest(caller.session, *self.prefix.values())
+        self._signs = [digest(caller.credential, prompt), caller.credential, prompt]
         self._progress = Progress(engine, caller, wire, self.client_items, self.traits.previous_reply, self._signs)
         self._walk = Walk(wire, Terms())
 
@@ -89,7 +91,9 @@ class Conversation:
         last = newest or Reply()
         self.id = last.conversation or self.token
         self.follows = last.token
-        self._coldness = coldness.since(last, self.model, self.prefix, self.cache_seconds, self.now, engine.ledger)
+        self._coldness = Coldness()
+        if recorded.newest == self._progress.reading.last_turn:  # else the time of the last request is not known
+            self._coldness = coldness.since(last, self.model, self.prefix, self.cache_seconds, self.now, engine)
         self._before = last if self.state is State.CONTINUED else Reply()
         self._made = self._begun_record()
         self._place: FoldPlace | None = None
@@ -115,15 +119,18 @@ class Conversation:
             tool=before.tool,
             deferred=before.deferred,
             offered=before.offered,
+            unmended=before.unmended,
             joined=self.token if self.state is State.JOINED else before.joined,
             folds=before.folds,
             held=bool(self.caller.hold),
             conversation=self.id,
+            model=self.model,
         )
 
     def _circumstances(self) -> Circumstances:
         return Circumstances(
             self.traits,
+            self.model,
             self.wire.takes_late_tools(self.caller.betas),
             lambda: self._may_try(Novelty.LATE_TOOL),
             lambda: self._walk.sizes.tokens(self._shared_chars),
@@ -152,7 +159,7 @@ class Conversation:
         self.hold = self.hold or results.trouble
         self._assemble()
         if expects_reply:
-            self._note_sent()
+            self._note_request()
 
     def _choose_tool(self, expects_reply: bool) -> None:
         values = self._progress.reading.recorded.values
@@ -167,6 +174,7 @@ class Conversation:
                 self._give_tool(self.wire.deferred(definition(self.wire)), deferred=True)
             case Choice.DECLARE:
                 self._give_tool(self._plain_tool())
+                self._change(unmended=self._before.offered and self._progress.reading.signed)
 
     def _plain_tool(self) -> Json:
         return self.wire.placed(definition(self.wire), self.request)
@@ -185,7 +193,7 @@ class Conversation:
         if self._made.has_tool or not fold.stubs:
             self.new_fold = fold
             self._progress.reading.recorded.values[self._place.key] = fold.entry()
-            self._change(folds=(*self._made.folds, self._place.key))
+            self._change(folds=(*self._made.folds, self._place.key), unmended=False)
 
     def _make_fold(self, place: FoldPlace, results: Results) -> None:
         fold = due_fold(self, self._walk, place, lambda: self._may_try(Novelty.FOLD), self._plain_tool)
@@ -217,6 +225,7 @@ class Conversation:
         plan = Plan(
             keys=reading.keys.results,
             terms=terms,
+            model=self.model,
             request=self.request,
             folds=self.in_force,
             start=recorded.first_with.get(made.joined, end) - 1 if made.joined else 0,
@@ -244,7 +253,7 @@ class Conversation:
             self.wire.add_breakpoint(self.request, walk.ends[self.settled_step] - 1, walk.breakpoints)
         if walk.terms.offers:
             self._change(offered=walk.offered)
-            if walk.offered > self._before.offered or not self._before.deferred:
+            if walk.offered > self._before.offered or not self._before.deferred or self.model != self._before.model:
                 self.novelties.add(Novelty.LATE_TOOL)
         if walk.put_away:
             self.unreported = unreported(walk.sizes, self.model, self.caller, self.now)
@@ -253,24 +262,33 @@ class Conversation:
         if (previous := self._progress.previous) and previous.last_id:
             self.wire.continue_after(self.request, previous.last_id)
 
-    def _note_sent(self) -> None:
-        """If the proxy is killed during the reply, the client may keep a part of it, which has no record."""
+    def _note_request(self) -> None:
         reading = self._progress.reading
-        made = self._made
         entries: dict[str, Json] = {}
-        if self.definition and made.tool != self._before.tool:
-            entries[made.tool] = self.definition
-        position = reading.next_position
-        leaves_a_trace = position > 0 and reading.steps[position - 1].outputs  # each has an entry by now
-        if made.tool and not (leaves_a_trace and made.is_made_like(self._before)):
-            entries[sent_key(reading.keys, position, self.caller.session)] = made.entry()
-        last = position - 2
+        if self.definition and self._made.tool != self._before.tool:
+            entries[self._made.tool] = self.definition
+        if not self.novelties:
+            entries |= self._sent_note()
+        last = reading.next_position - 2
         if self.state is State.CONTINUED and last > 0 and last not in reading.recorded.replies:
             # Another instance may yet write that reply's record, and its hidden rounds would then be an edit.
             blank = msgspec.structs.replace(self._begun_record(), complete=True)
             entries |= dict.fromkeys(reading.keys.reply_ids(last, reading.steps[last].parts), blank.entry())
         if entries:
             self.engine.ledger.record_or_defer(entries)
+
+    def _sent_note(self) -> dict[str, Json]:
+        """If the proxy is killed during the reply, the client may keep a part of it, which has no record."""
+        reading = self._progress.reading
+        position = reading.next_position
+        leaves_a_trace = position > 0 and reading.steps[position - 1].outputs  # each has an entry by now
+        if not self._made.tool or (leaves_a_trace and self._made.is_made_like(self._before)):
+            return {}
+        return dict.fromkeys(sent_keys(reading.keys, position, self._signs), self._made.entry())
+
+    def accepted(self) -> None:
+        """The provider has begun to answer a request with novelties. Only now do later ones build on those."""
+        self.engine.ledger.record_or_defer(self._sent_note())
 
     def encoded(self) -> bytes:
         """The request as it now stands. The items that earlier requests had too are not spelled out again."""
@@ -288,8 +306,8 @@ class Conversation:
 
     def refused(self) -> None:
         """The provider refused this request, and took it without its novelties."""
-        for novelty in self.novelties:
-            self._refusals.note(novelty)
+        # Of the two, a fold is the likelier cause. If it was the late tool, that will show by itself next time.
+        self._refusals.note(Novelty.FOLD if self.new_fold else Novelty.LATE_TOOL)
         if self.new_fold and self._place:
             self._place.revoke()
 
@@ -332,9 +350,9 @@ class Conversation:
         return self._walk.view_totals
 
     @property
-    def lost_its_offer(self) -> bool:
-        """Whether an offered tool has just had to be declared instead, which is an edit."""
-        return self._before.offered and self.tool is Tool.DECLARED
+    def unmended(self) -> bool:
+        """Whether an offered tool has had to be declared instead. That is an edit, which voids the reasoning so far."""
+        return self._made.unmended
 
     @property
     def shared(self) -> int:
@@ -437,8 +455,9 @@ class Conversation:
                 self.engine.fold_lessons.missed(folded.kind, folded.key, "", "" if answer.whole else "a part")
             elif shown := self._shown_under(answer.hash):
                 self.engine.pipeline.retrieved(shown, answer.query)
+        self.engine.memory.note_active(self.id, self.now)
         if not self._not_ours:
             prefix = tuple(self.prefix.values())
-            made = msgspec.structs.replace(self._made, token=self.token, at=self.now, model=self.model, prefix=prefix)
+            made = msgspec.structs.replace(self._made, token=self.token, at=self.now, prefix=prefix)
             self._recorder.record(rounds, made, self.traits.stored, self._walk.originals)
         return next_

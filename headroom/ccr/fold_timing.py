@@ -96,7 +96,7 @@ def _what_to_mend(conversation: "Conversation", walk: Walk) -> str:
     """A reason to edit the history whether or not that pays."""
     if conversation.traits.clears and walk.refers:  # the provider may now clear what a reference points at
         return "clearing"
-    return "tool" if conversation.lost_its_offer else ""
+    return "tool" if conversation.unmended else ""
 
 
 def _paying_fold(
@@ -104,6 +104,8 @@ def _paying_fold(
 ) -> Fold | None:
     config = conversation.engine.config
     if not config.folds or config.profile == "lossless" or conversation.hold or conversation.traits.no_hiding:
+        return None
+    if conversation.traits.stored:  # the next request might name this reply, and bring no original with it
         return None
     if not conversation.cache_seconds or walk.position <= 2 * RECENT_REPLIES:
         return None

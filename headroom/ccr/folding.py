@@ -76,11 +76,9 @@ class Candidate:
         return carried >= rest * (costs.write - costs.read)
 
     def fold(self, why: str, tool: Json | None = None) -> Fold:
-        tails = {each.key: notes.closing_reminders(each.original.text) for each in self.results}
         return Fold(
             why=why,
             stubs={each.key: stub(each.original.hash) for each in self.results},
-            tails={key: length for key, length in tails.items() if length},
             drops_reasoning=self._drops_reasoning,
             tool=tool,
             freed=self.freed,

@@ -25,7 +25,6 @@ class Fold(msgspec.Struct, frozen=True, omit_defaults=True):
 
     why: str  # "pause", "model", "prefix" or "carried"; "asked" in the library; "tool" or "clearing" if it is forced
     stubs: dict[str, str] = {}  # by `Carried.key`
-    tails: dict[str, int] = {}  # characters at the end of a result that stay after its stub
     drops_reasoning: bool = False
     writes_out: bool = False  # no view before it may refer to another
     tool: Json | None = None  # our tool's definition, where that joined the conversation here

@@ -10,7 +10,7 @@ Some providers count their ids (call_0) or give none, and a turn of plain text h
 covers the trail: all that was said since the last random id, or since the conversation began.
 
 A trail that no random id anchors can be anyone's: "continue", answered by "Done.". So a reply on such a trail is
-recorded under the caller's credential, and again under the caller's prompt. Another caller has neither; a caller whose
+recorded under the caller's credential and prompt together, and under each alone. Another caller has neither; one whose
 key was rotated still has the prompt, and one whose client rewrote the prompt still has the credential.
 """
 

@@ -19,7 +19,6 @@ from headroom.jsontext import Json
 from headroom.keys import digest
 from headroom.providers import sdk, wire_of
 from headroom.proxy.history import History, Shown, ToolResult
-from headroom.proxy.interceptors.base import INTERCEPTORS
 from headroom.text.clients import ToolCall
 
 
@@ -107,7 +106,7 @@ class Headroom:
 
     @property
     def _setup(self) -> str:
-        return digest(repr(self.config), *(each.name for each in INTERCEPTORS))
+        return digest(repr(self.config), *self.engine.pipeline.interceptor_names)
 
     def _stores(self, text: str) -> bool:
         """The original of a text that comes again may have been evicted meanwhile."""

@@ -5,14 +5,13 @@ comes out the same.
 """
 
 import contextlib
-import copy
 import threading
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 
 from headroom import jsontext
 from headroom.ccr.identity import Keys
@@ -28,6 +27,8 @@ if TYPE_CHECKING:
 
 _BYTES = 64_000_000
 _BYTES_PER_ITEM = 3_000  # what Python adds to an item's text
+_COPIED = {list, dict, set, History}
+_BRANCHED = {Keys, Recorded, Sizes}
 _IDLE_S = 3600
 _SHORTEST = 3  # steps
 
@@ -43,12 +44,14 @@ class Checkpoint:
 
 def branch[State](state: State) -> State:
     """A copy that can grow apart from the original. What its lists and tables hold is shared."""
-    copied = copy.copy(state)
-    for name, value in vars(state).items():
-        if isinstance(value, list | dict | set | History):
-            setattr(copied, name, value.copy())
-        elif isinstance(value, Keys | Recorded | Sizes):
-            setattr(copied, name, branch(value))
+    fields = vars(state).copy()
+    for name, value in fields.items():
+        if type(value) in _COPIED:
+            fields[name] = value.copy()
+        elif type(value) in _BRANCHED:
+            fields[name] = branch(value)
+    copied = object.__new__(type(state))
+    copied.__dict__ = fields
     return copied
 
 
@@ -68,7 +71,17 @@ class Memory:
 
     def __init__(self) -> None:
         self._kept: TTLCache[Hashable, Checkpoint] = TTLCache(_BYTES, _IDLE_S, lambda: time.time(), _size)
+        self._active: LRUCache[str, float] = LRUCache(1_000)
         self._lock = threading.Lock()
+
+    def note_active(self, conversation: str, now: float) -> None:
+        with self._lock:
+            self._active[conversation] = now
+
+    def last_active(self, conversation: str) -> float:
+        """When a request of this conversation was last answered here. 0 if that is not known."""
+        with self._lock:
+            return self._active.get(conversation, 0.0)
 
     def recall(self, caller: Hashable, wire: Wire, items: list[Json], generation: int) -> Checkpoint | None:
         key = _key(caller, wire, items)

@@ -34,6 +34,7 @@ class Choice(enum.Enum):
 
 class Circumstances(NamedTuple):
     traits: Traits
+    model: str
     takes_late_tools: bool
     may_try_late: Callable[[], bool]  # false after a refusal
     shared_tokens: Callable[[], int]
@@ -45,8 +46,8 @@ def choose(before: Reply, has_definition: bool, now: Circumstances) -> Choice:
         return Choice.ABSENT
     if now.traits.no_splice or before.tool == NO_TOOL_EVER:
         return Choice.ABSENT if before.tool else Choice.NEVER
-    if before.offered and not now.takes_late_tools:  # another model; the history has markers, so it needs the tool
-        return Choice.DECLARE
+    if before.offered and not (now.takes_late_tools and (now.model == before.model or now.may_try_late())):
+        return Choice.DECLARE  # the history has markers, so this model needs the tool too
     if has_definition and (before.offered or not before.deferred):
         return Choice.KEEP
     if now.takes_late_tools and now.may_try_late():

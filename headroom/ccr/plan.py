@@ -30,6 +30,7 @@ class InForce(NamedTuple):
 class Plan:
     keys: Callable[[int], Sequence[str]]  # of a step's outputs
     terms: Terms = field(default_factory=Terms)
+    model: str = ""
     request: Json = field(default_factory=dict)
     folds: Sequence[InForce] = ()
     start: int = 0  # steps before this one go as the client has them

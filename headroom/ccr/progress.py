@@ -10,7 +10,7 @@ from headroom.ccr.reading import Reading, knowing_its_shape
 from headroom.ccr.replies import Recorded, Reply
 from headroom.ccr.restore import parts_of
 from headroom.ccr.results import Results
-from headroom.ccr.sealed import turn_of
+from headroom.ccr.rounds import Turn
 from headroom.ccr.sizes import chars_in
 from headroom.ccr.walk import Walk
 from headroom.jsontext import Json
@@ -49,9 +49,9 @@ class Progress:
         count = settled(steps, before=len(self.reading.steps))
         self._settled: Reading | None = None
         if count:
-            self.reading.extend(steps[:count], self._items, self._signs, self._caller.session)
+            self.reading.extend(steps[:count], self._items, self._signs)
             self._settled = branch(self.reading)
-        self.reading.extend(steps[count:], self._items, self._signs, self._caller.session)
+        self.reading.extend(steps[count:], self._items, self._signs)
 
     def _begin(self) -> Reading:
         recorded = Recorded(self._engine.ledger)
@@ -60,7 +60,7 @@ class Progress:
             self.previous = recorded.named(keys.named(self._chained))
         if self.previous is None or self.previous.final not in recorded.values:
             return Reading(self._wire, keys, recorded)
-        pending = turn_of(recorded.values[self.previous.final], self._wire, {})
+        pending = Turn.of(recorded.values[self.previous.final])
         self._owed = pending.results
         return Reading(self._wire, keys, recorded, parts_of(self._wire, pending))
 

@@ -52,7 +52,7 @@ class Reading:
         with knowing_its_shape():
             return read_steps(self.wire, jsontext.copy(items), self._calls)
 
-    def extend(self, steps: Sequence[Step], history: list[Json], signs: Sequence[str], session: str) -> None:
+    def extend(self, steps: Sequence[Step], history: list[Json], signs: Sequence[str]) -> None:
         """Take in the next steps of `history`. `signs` are as for `Keys.owned`. Raises LeaveAlone."""
         start = len(self.steps)
         with knowing_its_shape():
@@ -64,7 +64,7 @@ class Reading:
         items = history[len(self.items) : end]
         self.items += items
         self.bytes += len(jsontext.encode(items))
-        self.recorded.find(self.keys, start, signs, session)
+        self.recorded.find(self.keys, start, signs)
 
     @property
     def next_position(self) -> int:

@@ -66,7 +66,7 @@ class RecentBodies:
         rest = body[start + skipped :]
         try:
             request = jsontext.loads(b"".join([body[:start], SPELLED_PLACEHOLDER, b"" if count else b",", rest]))
-            items = wire.items(request)
+            items: list[Any] = wire.items(request)
             if items.pop(0) != PLACEHOLDER:
                 raise LookupError("what was found is not the history")
             added = len(items)

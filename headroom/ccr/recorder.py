@@ -46,11 +46,11 @@ class Recorder:
         turns = [*rounds.hidden, *filter(None, [rounds.final])]
         if turns and self._lead:
             turns[0] = replace(turns[0], items=[*self._lead, *turns[0].items])
-        hidden = self._earlier_rounds
-        hidden += tuple(self._keep(sealed.entry_of(turn, folded)) for turn in turns[: len(rounds.hidden)])
+        values = sealed.entries_of(turns, folded)
+        hidden = (*self._earlier_rounds, *map(self._keep, values[: len(rounds.hidden)]))
         final = ""
         if rounds.final and not made.alone and (hidden or rounds.final.results or stored):
-            final = self._keep(sealed.entry_of(turns[-1], folded))
+            final = self._keep(values[-1])
         first, last = rounds.past[0], rounds.past[-1]
         reply = msgspec.structs.replace(
             made,

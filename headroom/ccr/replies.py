@@ -13,6 +13,7 @@ from headroom.keys import digest
 
 NO_TOOL_EVER = "none"
 NO_TOOL_YET = "later"  # it waits for a moment at which it costs nothing, or pays
+_TERMS = ("tool", "offered", "joined", "folds", "held")
 
 
 class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -23,6 +24,7 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     tool: str = ""  # the key of our tool's definition; empty until a request has tools
     deferred: bool = False  # the model does not see that tool until it is offered
     offered: bool = False
+    unmended: bool = False  # the tool has changed since some reasoning, and no fold has dropped that yet
     joined: str = ""  # the token of the request at which Headroom joined. All before that went as the client has it
     folds: tuple[str, ...] = ()  # their keys, oldest first
     held: bool = False  # the request had opted out
@@ -56,16 +58,16 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.tool not in ("", NO_TOOL_EVER, NO_TOOL_YET)
 
     def is_made_like(self, other: Self) -> bool:
-        return all(getattr(self, name) == getattr(other, name) for name in ("tool", "offered", "joined", "folds"))
+        return all(getattr(self, name) == getattr(other, name) for name in _TERMS)
 
     @property
     def values(self) -> list[str]:
         return [key for key in (self.has_tool and self.tool, *self.folds, *self.rounds, self.final) if key]
 
 
-def sent_key(keys: Keys, position: int, session: str) -> str:
+def sent_keys(keys: Keys, position: int, signs: Sequence[str]) -> list[str]:
     """For the note that a request went through us, which stands in for a reply that was never recorded."""
-    return digest(keys.trail(position), "sent", session)
+    return keys.owned(digest(keys.trail(position), "sent"), position, signs[:1])
 
 
 class Recorded:
@@ -83,7 +85,7 @@ class Recorded:
         reply = next(map(Reply.of, self.read([key]).values()), None)
         return reply if reply and self.load(reply.values) else None
 
-    def find(self, keys: Keys, start: int, signs: Sequence[str], session: str) -> None:
+    def find(self, keys: Keys, start: int, signs: Sequence[str]) -> None:
         """Look up the model's steps from `start` on. `signs` are as for `Keys.owned`."""
         steps = keys.steps
         turns = [position for position in range(start, len(steps)) if steps[position].from_model]
@@ -92,9 +94,10 @@ class Recorded:
             if position not in self.replies or not self.replies[position].complete:
                 content = keys.reply_content(position, steps[position].parts)
                 self._by_content(position, [*keys.owned(content, position, signs), content])
-        unknown = {sent_key(keys, position, session): position for position in turns if position not in self.replies}
-        for key, entry in self.read(unknown).items():
-            self.replies[unknown[key]] = Reply.of(entry)
+        unknown = [position for position in turns if position not in self.replies]
+        notes = {key: position for position in unknown for key in sent_keys(keys, position, signs)}
+        for key, entry in self.read(notes).items():
+            self.replies[notes[key]] = Reply.of(entry)
 
         found = [position for position in turns if position in self.replies]
         for position in found:

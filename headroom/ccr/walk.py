@@ -8,6 +8,7 @@ What a step becomes depends only on the steps before it and on the plan's terms.
 copy of the walk, and only a change of terms, such as a new fold, starts it over.
 """
 
+import json
 from collections.abc import Sequence
 
 from headroom import jsontext
@@ -26,6 +27,8 @@ from headroom.providers.base import Output, Result, Step, Wire, read_steps
 from headroom.proxy.history import Decision, History, Shown, ToolResult
 from headroom.text import clients, notes
 from headroom.text.clients import ToolCall
+
+_NO_WORDS = "(interrupted)"  # for a turn that was reasoning alone: the turns around it may not meet
 
 
 class Walk:
@@ -100,22 +103,25 @@ class Walk:
     def _models_turn(self, step: Step, plan: Plan) -> list[Json]:
         folds = plan.folds_over(self.position)
         reasons = any(part.kind == "reasoning" for part in step.parts)
-        void = any(fold.drops_reasoning for fold in folds)
+        # A client may leave out another model's reasoning, and send it again later. The fold has voided that too.
+        bound = (self.wire.binds(part, plan.model) for part in step.parts if part.kind == "reasoning")
+        void = bool(folds) and (any(fold.drops_reasoning for fold in folds) or any(bound))
         self._has_reasoning |= reasons or any(part.signed for part in step.parts)
         self.continues = None
         items = step.items
-        if own := self._restored(step, plan.reply_at(self.position), plan, self._has_reasoning and not void):
+        reply = plan.reply_at(self.position)
+        if own := self._restored(step, reply, plan, self._has_reasoning and not void):
             self.owed = jsontext.copy(own.owed)
             hidden = jsontext.copy(own.hidden)
             self._take_answers(hidden, self.position, folds)
             self.restored += hidden
-            self._needs_offer |= bool(hidden or self.owed)
+            self._needs_offer |= bool(reply and reply.offered)
             self.changed = True
             items = [*hidden, *own.last]
         elif void and reasons:
             items = self.wire.without_reasoning(items, plan.request)
-        if items:
-            self._offer()
+            items = items or self.wire.turn([self.wire.text(_NO_WORDS)], plan.request)
+        self._offer()
         if step.compacts:  # the provider forgets the offer with all else
             self.offered = self._needs_offer = False
 
@@ -131,7 +137,7 @@ class Walk:
         if reply is None or not self.terms.restores or not (reply.rounds or reply.final):
             return None
         keys = [key for key in (*reply.rounds, reply.final) if key in plan.values]
-        turns = {key: sealed.turn_of(plan.values[key], self.wire, self.originals) for key in keys}
+        turns = {key: turn for key in keys if (turn := sealed.turn_of(plan.values[key], self.wire, self.originals))}
         rounds = [turns[key] for key in reply.rounds if key in turns]
         final = turns.get(reply.final)
         if not rounds and not (final and final.results):
@@ -231,7 +237,7 @@ class Walk:
             return ""
         original = carried.original
         stub = fold.stubs[carried.key]
-        self.wire.fold(result, stub + original.text[len(original.text) - fold.tails.get(carried.key, 0) :])
+        self.wire.fold(result, stub)
         self.put_away[original.hash] = carried
         self.originals[original.hash] = original
         self.ours.append(stub)
@@ -283,4 +289,6 @@ def _for_program(result: Result, plan: Plan) -> bool:
 
 
 def _signature(call: ToolCall) -> str:
-    return call.key.partition(" ")[2] + call.name
+    """The same for two reads of the same lines."""
+    asked = {name: value for name, value in call.input.items() if name != "offset" or value not in (0, 1)}
+    return json.dumps([call.name, asked], sort_keys=True, default=str)

@@ -154,6 +154,8 @@ class Headroom:
             relay.begin(flow)
         elif flow.live:
             flow.response.stream = True
+        if second_try and flow.response.status_code == 200:
+            return workers.run(second_try.first.accepted)
         return None
 
     async def _try_again(self, refused: Relay, second_try: SecondTry) -> None:
@@ -186,6 +188,7 @@ class Headroom:
         self._second_tries.pop(relay.flow.id, None)
         for listener in self._listeners:
             listener.finished(relay)
+        del relay.rounds.splice  # the two refer to each other, which would keep the request until the collector runs
         for flow in (relay.flow, *relay.replays):
             if flow.response:  # a filter would keep the whole conversation alive for as long as mitmweb has the flow
                 flow.response.stream = bool(flow.response.stream)

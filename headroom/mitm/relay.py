@@ -71,8 +71,8 @@ class Relay:
         self._restater.headers(response)
         filtered = response.status_code == 200 and self._is_events(response) and not _is_encoded(response)
         if flow is not self.flow:
-            if self._second_try and len(self.replays) == 1:
-                self._live = filtered and self.conversation.spliced
+            if self._second_try and not self._replay_began.is_set():
+                self._live = filtered
             response.stream = self._from_replay if filtered and self._live else False
             self._replay_began.set()
         elif self._restater.reads_error(response):
@@ -172,7 +172,7 @@ class Relay:
         if response.status_code != 200:
             self._restater.error(response)
             return
-        if self.conversation.spliced:
+        if self.conversation.spliced or self._live:
             await self._run_rounds(response)
         elif self._take_buffered(response):
             self._end_round()

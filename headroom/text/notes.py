@@ -2,6 +2,7 @@
 
 import re
 
+from headroom import jsontext
 from headroom.text import clients
 from headroom.text.clients import ToolCall
 
@@ -12,16 +13,16 @@ _LONGEST_NOTE = 600  # characters
 # The user doesn't want to proceed with this tool use. ... To tell you how to proceed, the user said:
 # The user rejected permission to use this specific tool call with the following feedback:
 _FROM_USER = re.compile(r"(?i)\b(?:the user|user has) (?:said|doesn't|rejected|denied|declined|answered|approved)\b")
-# .claude/skills/pdf/SKILL.md, AGENTS.md, .claude/plans/quiet-otter.md, .github/copilot-instructions.md
+# AGENTS.md, CLAUDE.local.md, IMPLEMENTATION_PLAN.md, .claude/plans/quiet-otter.md, .cursor/rules/style.mdc
 _INSTRUCTIONS = re.compile(
-    r"(?i)(?:\b(?:skill|agents|claude|gemini|plan|instructions)|[/\\](?:plans|skills|rules)[/\\].+)\.mdc?$"
+    r"(?i)(?:(?<![a-z])(?:skill|agents|claude|gemini|plans?|instructions)(?:[._-]\w{1,40})?"
+    r"|[/\\](?:plans|skills|rules|commands|agents)[/\\].{1,200})\.mdc?$"
 )
 # Your task is to create a detailed summary of the conversation so far
 _COMPACTION = re.compile(r"(?i)create a detailed summary of|context checkpoint compaction")
 # ... [Tool output collapsed from previous turn: 18211 bytes omitted to conserve memory] ...
 _CUT_LATER = re.compile(r"\n\.\.\. \[Tool output collapsed [^\]\n]*\][. ]*\Z")
-_REMINDER = "<system-reminder>"
-_REMINDER_END = "</system-reminder>"
+_REMINDER_END = "</system-reminder>"  # a reminder can carry what the user typed while a tool ran
 
 
 def says_unchanged(text: str) -> bool:
@@ -36,21 +37,11 @@ def was_cut_later(text: str) -> bool:
 
 def instructs(call: ToolCall, text: str) -> bool:
     """Whether a result tells the model what to do: a skill, a plan, a report, or the user's own words."""
-    action = clients.describe(call)
-    if action.role == "instructions" or _FROM_USER.search(text, 0, _LONGEST_NOTE):
+    if _FROM_USER.search(text, 0, _LONGEST_NOTE) or text[-_LONGEST_NOTE:].rstrip().endswith(_REMINDER_END):
         return True
-    return any(map(_INSTRUCTIONS.search, action.reads))
-
-
-def closing_reminders(text: str) -> int:
-    """How many characters at the end of a result are the client's reminders, which can carry the user's words."""
-    start = len(text)
-    while text[:start].rstrip().endswith(_REMINDER_END):
-        opening = text.rfind("\n" + _REMINDER, 0, start)
-        if opening < 0:
-            break
-        start = opening
-    return len(text) - start
+    action = clients.describe(call)
+    paths = jsontext.strings(dict(call.input)) if action.role == "read" else action.reads
+    return action.role == "instructions" or any(map(_INSTRUCTIONS.search, paths))
 
 
 def asks_for_summary(prompts: list[str]) -> bool:

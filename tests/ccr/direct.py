@@ -52,6 +52,8 @@ class Direct:
         while True:
             response = self.provider.answer(Request(url, conversation.encoded(), self.headers))
             assert response.status == 200, self.provider.last.rejection
+            if conversation.novelties and not rounds.past:
+                conversation.accepted()
             if stream:
                 parser = sse.Parser()
                 events = [event for chunk in self.cut(response.content) for event in parser.feed(chunk)] + parser.end()

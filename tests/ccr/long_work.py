@@ -41,6 +41,12 @@ def say(agent, provider, *replies):
     return provider.requests[first]
 
 
+def strip_thinking(messages):
+    for message in messages:
+        if isinstance(message["content"], list):
+            message["content"] = [block for block in message["content"] if block["type"] != "thinking"]
+
+
 def stubs(request):
     return [text for text in request.results if text.startswith(STUB)]
 

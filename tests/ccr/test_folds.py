@@ -7,7 +7,18 @@ import pytest
 import headroom
 from headroom.ccr.our_tool import Tool
 from tests.ccr.direct import Direct
-from tests.ccr.long_work import LONG_PAUSE, STUB, agent_for, extends, lenient_provider, read, say, stubs, work
+from tests.ccr.long_work import (
+    LONG_PAUSE,
+    STUB,
+    agent_for,
+    extends,
+    lenient_provider,
+    read,
+    say,
+    strip_thinking,
+    stubs,
+    work,
+)
 from tests.rig import (
     ANTHROPIC,
     CHAT,
@@ -186,12 +197,12 @@ def test_recent_results_and_those_that_instruct_stay(begin, provider):
     assert changed == [5, 6, 7, 8]
 
 
-def test_a_reminder_that_closes_a_result_stays_after_its_stub(begin, provider):
+def test_a_result_that_ends_in_a_reminder_stays(begin, provider):
     agent = begin()
     reminder = "\n<system-reminder>\nThe user adds: keep the old API.\n</system-reminder>"
-    work(agent, provider, [(read("/src/a.py"), source_file(300) + reminder), *large()])
-    first = after_a_pause(agent, provider).results[0]
-    assert first.startswith(STUB) and first.endswith(">>" + reminder)
+    [first, *_] = work(agent, provider, [(read("/src/a.py"), source_file(300) + reminder), *large()])
+    folded = after_a_pause(agent, provider)
+    assert (len(stubs(folded)), folded.results[0] == first) == (4, True)
 
 
 @pytest.mark.parametrize("kind", ["compaction", "auxiliary"])
@@ -265,7 +276,7 @@ def test_unchanged_is_answered_with_the_text_of_a_folded_read(begin, provider):
     folded = after_a_pause(agent, provider)
     assert (folded.results[0], folded.results[-1]) == (old[0][1], note)
 
-    work(agent, provider, [(old[1][0], note)], recent=0)
+    work(agent, provider, [(Call("Read", {**old[1][0].arguments, "offset": 1}), note)], recent=0)
     assert provider.last.results[-1] == old[1][1]
     before = provider.last
     agent.send.restart()
@@ -384,3 +395,144 @@ def test_the_library_folds_when_asked_and_keeps_the_fold(wire, provider, headroo
     first = provider.last
     assert len(stubs(first)) == 4
     assert extends(say(agent, provider), first)
+
+
+def test_coming_back_to_a_warm_cache_makes_no_fold(begin, provider):
+    agent = begin()
+    through_us = agent.send
+    work(agent, provider, [*large(), written()])
+    provider.skipped += LONG_PAUSE
+    agent.send = in_process(ANTHROPIC, provider)
+    without_us = say(agent, provider)  # seconds ago, so the cache is warm
+    agent.send = through_us
+    back = say(agent, provider)
+    assert extends(back, without_us), (through_us.conversation.cold, back.usage)
+
+
+def test_an_unrecorded_reply_is_not_taken_for_a_pause(begin, provider):
+    agent = begin()
+    send = agent.send
+    straight = in_process(ANTHROPIC, provider)
+    straight.headers = send.headers
+    work(agent, provider, [*large(), written()])
+    provider.script([Think(), shell()], [Think(), "I was about"])
+    agent.ask("Build it.")
+    provider.skipped += LONG_PAUSE  # a long build
+    agent.send = lambda body, stream: straight(send.converse(body, ANTHROPIC.url(stream)).request, stream)
+    agent.answer("built")
+    before = provider.last
+    agent.send = send
+    assert extends(say(agent, provider), before), send.conversation.cold
+
+
+def test_a_rewind_is_not_taken_for_a_pause(begin, provider):
+    agent = begin()
+    work(agent, provider, [*large(), written()])
+    rewound = agent.fork()
+    provider.skipped += 200
+    say(agent, provider)
+    provider.skipped += 200
+    request = say(rewound, provider)
+    assert not stubs(request), (agent.send.conversation.cold, request.usage)
+
+
+def test_reasoning_that_a_change_of_tool_voided_in_mid_turn_goes_at_the_next_turn(begin, provider):
+    agent = begin()
+    provider.script([Think(), shell()], [Think(), shell()])
+    agent.start()
+    agent.answer(job_log())
+    agent.like.model, agent.like.late_tools = "claude-sonnet-5", False
+    provider.bound = False  # that model does not check
+    provider.script("Done.")
+    agent.answer("ok")
+    agent.like.model, agent.like.late_tools = "claude-opus-5-6", True
+    provider.bound = True
+    assert not say(agent, provider).of("reasoning")
+
+
+def test_reasoning_that_the_client_left_out_of_the_folding_request_stays_out(begin, provider):
+    agent = begin()
+    work(agent, provider)
+    agent.like.model = "claude-haiku-5-5"
+    agent.prepare = lambda body: strip_thinking(body["messages"])  # not this model's
+    assert stubs(say(agent, provider, "Plain."))
+    agent.like.model = "claude-opus-5-6"
+    agent.prepare = None
+    assert not say(agent, provider).of("reasoning")
+
+
+def test_a_turn_of_reasoning_alone_does_not_vanish(begin, provider):
+    agent = begin()
+    agent.history += [ANTHROPIC.user("Hello."), {"role": "system", "content": "A reminder."}]
+    provider.script([Think()])  # broken off after its signed part
+    agent.step()
+    work(agent, provider)
+    assert stubs(after_a_pause(agent, provider))
+
+
+def test_a_folded_secret_that_the_model_then_uses_stays_off_the_disk(begin, provider, headroom_home):
+    agent = begin()
+    secrets = "".join(f"TOKEN_{number}=quetzalcoatl{number * 7919}\n" for number in range(60))
+    work(agent, provider, [(read("/src/.env"), secrets), *large()])
+    use = shell("TOKEN_2=quetzalcoatl15838 ./deploy")
+    after_a_pause(agent, provider, [Think(), Retrieve(marker=0)], [Think(), use])
+    assert on_disk(headroom_home).count(b"quetzalcoatl") == 0
+
+
+def test_an_opt_out_holds_though_its_reply_was_not_recorded(begin, provider):
+    agent = begin()
+    send = agent.send
+    straight = in_process(ANTHROPIC, provider)
+    straight.headers = send.headers
+    provider.script([Think(), read("/src/kept.py")], [Think(), "I was about"])
+    agent.start()
+    send.caller["hold"] = "it opted out"
+    agent.send = lambda body, stream: straight(send.converse(body, ANTHROPIC.url(stream)).request, stream)
+    kept = source_file(300)
+    agent.answer(kept)
+    send.caller.clear()
+    agent.send = send
+    work(agent, provider)
+    assert after_a_pause(agent, provider).results[0][:60] == kept[:60]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        read("/src/CLAUDE.local.md"),
+        read("/src/AGENTS.override.md"),
+        read("/src/PLANS.md"),
+        read("/src/IMPLEMENTATION_PLAN.md"),
+        read("/src/.claude/commands/release.md"),
+        Call("read_many_files", {"include": ["GEMINI.md"]}),
+        Call("exec", {"input": 'text(await tools.exec_command({cmd: "sed -n 1,200p .agents/skills/a/SKILL.md"}))'}),
+        Call("exec", {"input": 'text(await tools.exec_command({cmd: "cat skills/a/SKILL.md | head -200"}))'}),
+        shell("cat ~/.claude/plans/quiet-otter.md; git status"),
+    ],
+    ids=lambda call: json.dumps(call.arguments),
+)
+def test_files_that_instruct_stay(call, begin, provider):
+    agent = begin()
+    agent.tools = (*agent.tools, "read_many_files", "exec")
+    work(agent, provider, [(call, "Never drop the ledger table.\n" * 300), *large()])
+    folded = after_a_pause(agent, provider)
+    assert len(stubs(folded)) == 4 and not folded.results[0].startswith(STUB)
+
+
+def test_a_refused_write_from_before_the_tool_does_not_move_its_offer(begin, provider):
+    agent = begin(like={"late_tools": False})
+    numbered = "".join(f"{n + 1}\t{line}\n" for n, line in enumerate(source_file(300).split("\n")))
+    work(agent, provider, [(read("/src/n.py"), numbered)], recent=0)
+    view = provider.last.results[-1]
+    assert "<<L1" in view
+    say(agent, provider, [Think(), Call("Write", {"file_path": "/src/c.py", "content": view})], [Think(), "Sorry."])
+    before = provider.last
+    agent.like.late_tools = True  # or the day of a refusal is over
+    assert extends(say(agent, provider), before)
+
+
+def test_nothing_folds_where_the_next_request_might_bring_no_history(begin, provider):
+    agent = begin(RESPONSES)
+    agent.parameters["store"] = True
+    work(agent, provider)
+    assert not stubs(after_a_pause(agent, provider))

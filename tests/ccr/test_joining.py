@@ -7,7 +7,7 @@ import pytest
 from headroom.ccr.our_tool import Tool
 from headroom.ccr.states import State
 from tests.ccr.direct import Direct
-from tests.ccr.long_work import agent_for, extends, lenient_provider, read, say, work
+from tests.ccr.long_work import agent_for, extends, lenient_provider, read, say, strip_thinking, work
 from tests.rig import (
     ANTHROPIC,
     CHAT,
@@ -75,9 +75,7 @@ def test_coming_back_after_a_resume_without_us_is_no_second_edit(late_tools, thi
     agent = agent_for(ANTHROPIC, through_us, late_tools=late_tools, shared_prompt="Short.")
     first = a_log(agent, provider)
     say(agent, provider, [Think(), Retrieve()], [Think(), "Found."])
-    for message in agent.history:  # as Claude Code does on the 400
-        if isinstance(message["content"], list):
-            message["content"] = [block for block in message["content"] if block["type"] != "thinking"]
+    strip_thinking(agent.history)  # as Claude Code does on the 400
     agent.send = in_process(ANTHROPIC, provider)
     say(agent, provider, [*[Think()] * thinks, shell()])
     provider.script([*[Think()] * thinks, "Done without."])
@@ -164,3 +162,35 @@ def test_a_result_that_gemini_cli_cuts_later_keeps_its_first_view(provider, head
     say(agent, provider, [Think(), Retrieve(marker=0)], [Think(), "Found."])
     assert provider.last.results[-1] == log
     assert not provider.edits
+
+
+def test_two_prompts_under_one_key_keep_their_own_hidden_rounds(provider, headroom_home):
+    provider.bound = False
+    send = Direct(CHAT, provider, headroom_home)
+    send.caller["credential"] = "the team's"
+    work(Agent(CHAT, send), provider, [(shell(), job_log())], recent=0)
+    hash_ = provider.last.hashes[0]
+
+    def agent(prompt):
+        made = Agent(CHAT, send)
+        made.prepare = lambda body: body["messages"][0].update(content=prompt)
+        return made
+
+    provider.script(Retrieve(hash=hash_), "Done.", "Done.")
+    agent("The prompt.").ask("continue")
+    second = agent("Another prompt.")
+    second.ask("continue")
+    assert not say(second, provider, "Fine.").results
+
+
+def test_the_same_greeting_from_another_caller_does_not_make_a_conversation_ours(provider, headroom_home):
+    send = Direct(ANTHROPIC, provider, headroom_home)
+    send.may_be_alone = True
+    send.caller["credential"] = "first"
+    provider.script([Think(), "Hello."], [Think(), "Good day."])
+    Agent(ANTHROPIC, send).ask("hi")
+    other = Agent(ANTHROPIC, in_process(ANTHROPIC, provider))
+    other.ask("hi")  # begun without Headroom
+    send.caller["credential"] = "second"
+    other.send = send
+    assert RETRIEVE not in say(other, provider).tools

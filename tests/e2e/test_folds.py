@@ -9,6 +9,7 @@ from tests.rig import (
     ANTHROPIC,
     FORMATS,
     RETRIEVE,
+    Break,
     ClaudeCode,
     Failed,
     Pause,
@@ -16,6 +17,7 @@ from tests.rig import (
     Retrieve,
     Think,
     eventually,
+    in_process,
     job_log,
     pass_time,
     shell,
@@ -120,3 +122,55 @@ def test_the_client_is_told_its_own_size_as_that_nears_the_window(provider, star
             folded = say(agent, provider)
             assert folded.usage.prompt < 20_000
             assert 120_000 < own <= agent.turn.usage.prompt * 1.02 < own * 1.1
+
+
+@pytest.mark.parametrize(
+    "second_try",
+    [[Reply("I was about to", fault=Break("text"))], [Reply(status=529)], [Retrieve(0), Reply(status=529)]],
+)
+def test_a_refused_fold_stays_out_though_its_second_try_fails_too(second_try, provider, start_proxy, connect):
+    proxy = start_proxy(keep_warm_minutes=0)
+    agent = connect(ANTHROPIC, via=proxy, like=ClaudeCode())
+    work(agent, provider, [(shell(), job_log()), *((read(f"/src/{n}.py"), source_file(300)) for n in range(4))])
+    pass_time(LONG_PAUSE, provider, proxy, asleep=True)
+    with pytest.raises(Failed):
+        say(agent, provider, *second_try)
+    agent.history.append({"role": "assistant", "content": "No response requested."})
+    say(agent, provider)
+    assert agent.turn.text == "Noted." and not stubs(provider.last)
+
+
+@pytest.mark.parametrize("refused", ["deferred tool", "late tool"])
+def test_a_change_to_a_model_that_refuses_the_late_tool_gets_a_second_try(refused, provider, start_proxy, connect):
+    provider.refuses.clear()
+    proxy = start_proxy(keep_warm_minutes=0)
+    agent = connect(ANTHROPIC, via=proxy, like=ClaudeCode())
+    work(agent, provider, [(shell(), job_log())] * (refused == "late tool"), recent=1)
+    agent.like.model = "claude-haiku-5-5"
+    provider.refuses.add(refused)
+    assert say(agent, provider).rejection
+    assert agent.turn.text == "Noted."
+
+
+def test_a_refused_fold_leaves_the_late_tool_to_others(provider, start_proxy, connect):
+    proxy = start_proxy(keep_warm_minutes=0)
+    agent = connect(ANTHROPIC, via=proxy, like=ClaudeCode())
+    work(agent, provider)
+    pass_time(LONG_PAUSE, provider, proxy, asleep=True)
+    say(agent, provider)
+    other = connect(ANTHROPIC, via=proxy, like=ClaudeCode())
+    [log] = work(other, provider, [(shell(), job_log())], recent=0)
+    assert len(provider.last.results[0]) < len(log)
+
+
+def test_a_refused_join_is_answered_live(provider, start_proxy, connect):
+    agent = connect(ANTHROPIC, via=start_proxy(keep_warm_minutes=0), like=ClaudeCode())
+    through_us = agent.send
+    agent.send = in_process(ANTHROPIC, provider)
+    work(agent, provider, [], recent=1)
+    agent.send = through_us
+    provider.refuses.add("deferred tool")
+    with ThreadPoolExecutor() as pool, Pause("end") as pause:
+        asked = pool.submit(say, agent, provider, Reply("A long answer.", fault=pause))
+        eventually(lambda: b"text_delta" in through_us.received, "the second try's text")
+    assert asked.result().rejection and agent.turn.text == "A long answer."
