@@ -26,3 +26,15 @@ def test_an_estimate_is_near_the_count():
 def test_json_keeps_its_numbers_and_lone_surrogates(text):
     body = f'{{"a":[1.10,1E5,1e400,0.5,123456789012345678901234567890],"{text}":"{text}"}}'.encode()
     assert jsontext.encode(jsontext.loads(body)) == body
+
+
+@pytest.mark.parametrize("lines", [40, 400, 40_000])
+def test_a_rough_count_is_near_enough_at_any_size(lines):
+    text = "".join(f"line {n * n} of the log, {'ok' if n % 7 else 'failed: größe 雪'}\n" for n in range(lines))
+    assert tokens.rough(text) == pytest.approx(tokens.count(text), rel=0.08)
+
+
+def test_a_small_saving_is_counted_exactly():
+    original = "".join(f"{n}\tresult = step(result, {n * n})\n" for n in range(300))
+    view = original.replace("\t", " ", 20)[200:]
+    assert tokens.before_and_after(original, view) == (tokens.count(original), tokens.count(view))

@@ -13,7 +13,8 @@ each view with the text that it was made from.
 
 import functools
 import re
-from itertools import compress
+from collections.abc import Iterable
+from itertools import compress, count
 
 from headroom import tokens
 from headroom.transforms import passes
@@ -25,6 +26,9 @@ LARGE = 8_000  # tokens
 SAMPLE = note("a sample: what is omitted can differ from what is shown")
 
 _CLOSER_SAMPLE_CHARS = 200  # where a rough size is near a limit
+_FEW_WORDS_CHARS = 3_000
+_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
+# Nothing in it may look past a space or a line break, since `masked` takes words one by one.
 _GENERATED = re.compile(
     r"""
     (?<![A-Za-z0-9])(?=[A-Za-z]*+[\d+/-])(?<![^\W_])(?:           # at the start of a word that may be one:
@@ -64,7 +68,25 @@ def is_large(text: str) -> bool:
 @functools.lru_cache(maxsize=4)
 def masked(text: str) -> str:
     """The text with 0 for each number, time and generated id."""
-    return _GENERATED.sub("0", text)
+    if len(text) < _FEW_WORDS_CHARS:
+        return _GENERATED.sub("0", text)
+    # A word is masked by its shape, whatever its digits. A log has few shapes, so each is masked once.
+    spaced = text.replace("\n", "\n ")
+    shapes = spaced.encode(errors="surrogatepass").translate(_TO_ONES).decode(errors="surrogatepass").split(" ")
+    masks = _masks_of(shapes)
+    words = list(map(masks.__getitem__, shapes))
+    if named := {shape for shape, mask in masks.items() if "1" in mask}:  # web-3 keeps its own digit
+        places = list(compress(count(), map(named.__contains__, shapes)))
+        written = spaced.split(" ")
+        masks = _masks_of(map(written.__getitem__, places))
+        for place in places:
+            words[place] = masks[written[place]]
+    return " ".join(words).replace("\n ", "\n")
+
+
+def _masks_of(words: Iterable[str]) -> dict[str, str]:
+    distinct = list(set(words))
+    return dict(zip(distinct, _GENERATED.sub("0", " ".join(distinct)).split(" "), strict=True))
 
 
 def apply(compressor: Compressor, text: str, context: Context) -> View | None:

@@ -17,7 +17,7 @@ _MOST_TERMS = 48
 _MOST_RECORDS = 100
 _PROBE_PIECES = 8
 # Spread over a text by the golden ratio, so that they keep step with no pattern in it
-_PROBES = [step * 0.618034 % 1 for step in range(1, 13)]
+_PROBES = [step * 0.618034 % 1 for step in range(1, 10)]
 # 二重に請求: scripts in which words run together. Slow to compile, so `re` does that when a text needs it.
 _UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 # pallet, 2031-05-06 or src/a.py

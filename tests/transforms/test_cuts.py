@@ -80,3 +80,8 @@ def test_numbers_times_and_generated_ids_are_masked(one, other):
 )
 def test_names_hosts_and_files_are_not(one, other):
     assert cuts.masked(one) != cuts.masked(other)
+
+
+def test_a_long_text_is_masked_as_each_of_its_lines_is():
+    lines = [f" web-{n % 7}  10.0.0.{n}:80 at 0x{n * 7919**3:x}\t{line} 雪٣ \ud83d" for n, line in enumerate(log(200))]
+    assert cuts.masked("\n".join(lines)).split("\n") == list(map(cuts.masked, lines))

@@ -18,10 +18,11 @@ class Group(NamedTuple):
 
 
 class _Split(NamedTuple):
-    """Groups by their word in one place."""
+    """A way to part groups, by their word in one place."""
 
-    parts: list[list[Group]]  # one for each word that is common in this place
-    rest: list[Group]
+    at: int
+    common: list[bytes]  # the words that many lines have there
+    lines: int  # that have one of them
     by_name: bool
 
 
@@ -30,32 +31,31 @@ def joined(groups: list[Group]) -> Iterator[list[int]]:
     words = zip(*(group.words for group in groups), strict=True)
     varying = [at for at, column in enumerate(words) if len(set(column)) > 1]
     is_template = 2 * len(varying) <= len(groups[0].words)
-    total = _count(groups)
-    splits = [_split(groups, at) for at in varying]
-    splits = [split for split in splits if 10 * _count(split.rest) < 9 * total]  # the others find next to nothing
-    best = min(splits, key=lambda split: (split.by_name, len(split.parts)), default=None)
+    total = sum(len(group.numbers) for group in groups)
+    splits = [_split(groups, at, total) for at in varying if total >= ROUTINE]
+    splits = [split for split in splits if 10 * split.lines > total]  # the others find next to nothing
+    best = min(splits, key=lambda split: (split.by_name, len(split.common)), default=None)
     if is_template and (not best or best.by_name):
         yield sorted(chain.from_iterable(group.numbers for group in groups))
         return
     rest = groups
     if best:
-        for part in best.parts:
-            yield from joined(part)
-        rest = best.rest
+        parts = defaultdict(list)
+        for group in groups:
+            parts[group.words[best.at]].append(group)
+        for word in best.common:
+            yield from joined(parts.pop(word))
+        rest = list(chain.from_iterable(parts.values()))
     if best and rest and not is_template:
         yield from joined(rest)
     else:  # the exceptions to a template, or lines with little in common
         yield from (group.numbers for group in rest)
 
 
-def _split(groups: list[Group], at: int) -> _Split:
-    by_word = defaultdict(list)
-    for group in groups:
-        by_word[group.words[at]].append(group)
-    parts = [part for part in by_word.values() if _count(part) >= ROUTINE]
-    rest = [group for part in by_word.values() if _count(part) < ROUTINE for group in part]
-    return _Split(parts, rest, by_name=len(parts) >= _MANY_NAMES or 5 * _count(rest) > _count(groups))
-
-
-def _count(groups: list[Group]) -> int:
-    return sum(len(group.numbers) for group in groups)
+def _split(groups: list[Group], at: int, total: int) -> _Split:
+    uses = defaultdict[bytes, int](int)
+    for words, numbers in groups:
+        uses[words[at]] += len(numbers)
+    common = [word for word, count in uses.items() if count >= ROUTINE]
+    lines = sum(map(uses.__getitem__, common))
+    return _Split(at, common, lines, by_name=len(common) >= _MANY_NAMES or 5 * (total - lines) > total)
