@@ -14,7 +14,10 @@ from headroom.text import notes
 from headroom.transforms.compression_summary import stub
 
 RECENT_REPLIES = 12  # their results stay
-RECENT_ANSWERS = 48  # replies; what the model has asked for once, it is likely to want again
+# A young result is the likeliest to be wanted back. For a short one, or one that has been wanted before, a round would
+# cost more than its stub has saved by then. So those stay for longer.
+_PATIENT_REPLIES = 30
+_SHORT_RESULT = 500  # tokens
 LEAST_FREED = 8_000  # tokens; less is not worth the model's trouble
 _STUB_TOKENS = 40
 _USUAL_RESULT = 4_000  # tokens
@@ -117,16 +120,22 @@ class Candidate:
     def _may_go(self, carried: Carried) -> bool:
         if carried.fixed or (carried.original.media and not self._with_media):
             return False
-        if not _referred(carried.shown):  # else it would keep its source in place, however small it is itself
-            tokens = self._sizes.tokens(len(carried.original.text))
-            # The more a result says, the likelier it is to be wanted, and the round for it to read all else again.
-            at_stake = self._sizes.prompt * min(tokens, _USUAL_RESULT) // _USUAL_RESULT
-            if self._gain(carried) <= _ROUND_WEIGHT * self._engine.fold_lessons.risk(carried.kind, tokens, at_stake):
-                return False
+        # A view that refers would keep its source in place, however short it is itself.
+        if not _referred(carried.shown) and not self._pays(carried):
+            return False
         if carried.ours:
-            return carried.position < self._walk.position - 2 * RECENT_ANSWERS
+            return True
         call = carried.call
         return not self._engine.pipeline.excludes(call.name) and not notes.instructs(call, carried.original.text)
+
+    def _pays(self, carried: Carried) -> bool:
+        tokens = self._sizes.tokens(carried.chars)
+        is_young = carried.position >= self._walk.position - 2 * _PATIENT_REPLIES
+        if is_young and (carried.ours or tokens < _SHORT_RESULT):
+            return False
+        # The more a result says, the likelier it is to be wanted, and the round for it to read all else again.
+        at_stake = self._sizes.prompt * min(tokens, _USUAL_RESULT) // _USUAL_RESULT
+        return self._gain(carried) > _ROUND_WEIGHT * self._engine.fold_lessons.risk(carried.kind, tokens, at_stake)
 
 
 def _referred(shown: Sequence[Shown]) -> list[str]:
