@@ -22,7 +22,7 @@ import click
 from headroom.cache import journal, running
 from headroom.cache.tables import ledger_table, originals_table, store_folder
 from headroom.config import HeadroomConfig, home, ignored_files, user_file, user_files
-from headroom.launch import ports, selftest, trust
+from headroom.launch import ports, selftest, service, state, trust
 from headroom.launch.agents import AGENTS
 from headroom.launch.company import Company
 from headroom.launch.wiring import leave_outer_wrap
@@ -75,6 +75,7 @@ def command(port: int, live: bool, model: str, yes: bool) -> None:
         "CA": _authority,
         "Network": _network,
         "Port": lambda: _port(port),
+        "Service": _service,
         "Clients": _clients,
         "End to end": _end_to_end,
         "Requests": _requests,
@@ -192,6 +193,17 @@ def _port(port: int) -> str:
     return problem or f"{port} is free for `headroom proxy`"
 
 
+def _service() -> str:
+    with _fixed_by("Run `headroom enable` or `headroom disable`."):
+        enabled = state.service()
+    if not enabled:
+        return "not enabled. `headroom enable` keeps Headroom on all the time"
+    if not enabled.proxy:
+        fix = f"Run `headroom enable --start`, or `headroom disable`. Its log is {service.log()}."
+        raise _Fault(f"It is not running, so agents that are pointed at port {enabled.port} cannot connect.", fix)
+    return f"running on port {enabled.port}, as process {enabled.proxy.pid}"
+
+
 def _clients() -> str:
     found = {name: shutil.which(name) for name in AGENTS}
     return "\n".join(
@@ -211,8 +223,8 @@ def _requests() -> str:
         records = journal.read(time.time() - _RECENT_DAYS * 24 * 3600)
     if not records:
         return (
-            f"none in the last {_RECENT_DAYS} days. Start your agent with `headroom wrap`. If you did, it uses a host\n"
-            "that is missing from the `hosts` setting, or a proxy that its own settings name."
+            f"none in the last {_RECENT_DAYS} days. Use `headroom enable` or `headroom wrap`.\n"
+            "If you did, your agent uses a host that is missing from the `hosts` setting, or a proxy of its own."
         )
     reasons = Counter((record.client or "unknown client", record.reason) for record in records if record.reason)
     lines = [

@@ -35,7 +35,7 @@ _KINDS = (
     _Kind(
         "what a disabled service has left",
         "service",
-        r"service/(pid|heirs|settings\.json|[A-Z_]+\.pem)",
+        r"service/(pid|heirs|logins|settings\.json|[A-Z_]+\.pem)",
         serves_proxy=True,
     ),
     _Kind("notes of ports in use", "ports", r"ports/\d{1,5}", serves_proxy=True),
@@ -111,7 +111,7 @@ def _files(kind: _Kind) -> list[Path]:
     candidates = home().glob(f"{kind.folders}/*")
     named = (path for path in candidates if re.fullmatch(kind.paths, str(path.relative_to(home()))))
     # A database goes after its side files, which a running proxy would otherwise pair with its new one.
-    return sorted((path for path in named if path.is_file() and _is_ours(path)), reverse=True)
+    return sorted((path for path in named if (path.is_file() or path.is_fifo()) and _is_ours(path)), reverse=True)
 
 
 def _is_ours(path: Path) -> bool:

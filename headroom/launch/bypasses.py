@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import SplitResult
 
-from headroom.launch import daemons, dependants, setup, trust
+from headroom.launch import daemons, dependants, logins, trust
 from headroom.launch.agents import CLAUDE, CODEX, GEMINI, OPENCODE, Agent
 from headroom.launch.command_lines import CommandLine
 from headroom.launch.company import Company, local_port
@@ -59,9 +59,25 @@ def behind_a_launcher(arguments: Sequence[str], environment: Mapping[str, str]) 
 def _in_settings(agent: Agent, environment: Mapping[str, str]) -> Iterator[str]:
     for name in (*reversed(agent.higher_files), agent.own_file):
         if name and set(agent.proxy_variables) & set(agent.variables_in(name, environment)):
-            fix = f"run `headroom enable {agent.name}`" if name == agent.own_file else "set it in your shell instead"
-            yield f"{agent.path(name, environment)} names a proxy, so {agent.title} goes around Headroom: {fix}."
+            path = agent.path(name, environment)
+            fix = "set it in your shell instead"
+            if path == agent.path(agent.own_file, environment):  # in the home folder, it is the project's too
+                fix = f"run `headroom enable {agent.name}`"
+            yield f"{path} names a proxy, so {agent.title} goes around Headroom: {fix}."
             return
+
+
+def of_higher_settings(agent: Agent, environment: Mapping[str, str]) -> Iterator[str]:
+    """A project's or an administrator's settings outrank those that `enable` writes."""
+    for name in agent.higher_files:
+        path = agent.path(name, environment)
+        if path == agent.path(agent.own_file, environment):
+            continue
+        names = set(agent.variables_in(name, environment))
+        if agent.proxy_variables[0] in names:
+            yield f"{path} names a proxy that outranks ours, so {agent.title} goes around Headroom where that applies."
+        elif set(agent.ca_variables) <= names:
+            yield f"{path} replaces our certificates, so {agent.title} CANNOT CONNECT where that applies."
 
 
 def of_gateways(agent: Agent, gateways: Sequence[SplitResult], company: Company) -> Iterator[str]:
@@ -74,7 +90,7 @@ def of_gateways(agent: Agent, gateways: Sequence[SplitResult], company: Company)
 
 
 def _in_the_service(wiring: Wiring) -> Iterator[str]:
-    if not (wiring.pointed_at and (enabled := setup.load()) and wiring.pointed_at.port == enabled.port):
+    if not (wiring.pointed_at and (enabled := logins.in_force()) and wiring.pointed_at.port == enabled.port):
         return
     if names := wiring.other_settings(enabled):
         yield f"This goes through Headroom's service, which does not see {', '.join(names)}. Use the settings file."

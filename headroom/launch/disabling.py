@@ -71,7 +71,7 @@ def remove_service(enabled: Setup) -> str:
     manager = managers.named(enabled.manager)
     holders = dependants.find([enabled.port], dependants.with_ids(setup.heirs()))
     setup.file().unlink()
-    if holders and service.process():
+    if holders and service.has_proxy():
         manager.uninstall()
         return f"Removed the service. Its proxy stays until these have ended: {dependants.names(holders)}."
     manager.stop()

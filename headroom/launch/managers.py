@@ -14,7 +14,7 @@ import psutil
 
 from headroom.cache import running
 from headroom.config import home
-from headroom.launch import child, service
+from headroom.launch import child, logins, ports, service
 from headroom.launch.setup import Setup
 
 _START_S = 30
@@ -180,9 +180,20 @@ def named(name: str) -> Manager:
 
 def start(enabled: Setup) -> None:
     """Start the service unless it runs, and wait until it answers. Raises OSError."""
+    if running.on_port(enabled.port):
+        return
+    if ports.is_anothers(enabled.port):
+        raise OSError(
+            f"Headroom's service cannot start, since another program has port {enabled.port}. End that, or run "
+            "`headroom disable`, and then `headroom enable --port` with another."
+        )
+    whole = logins.completed(enabled, os.environ)
+    if whole.withheld and not service.has_proxy():
+        raise OSError(logins.request(whole))
     for tick in range(_START_S * 10):
         if running.on_port(enabled.port):
             return
+        logins.hand_over(enabled, os.environ)
         if tick % 50 == 0 and not service.process():  # one that was just ending has gone by the second time
             named(enabled.manager).start()
         time.sleep(0.1)

@@ -18,6 +18,7 @@ _HOLDERS = {
     "proxy": "a running `headroom proxy`",
     "addon": "Headroom, in mitmproxy",
 }
+_STRANGER = "another program"
 _COMMANDS = {"headroom", "headroom.launch.serve", "headroom_addon.py"}
 
 
@@ -32,13 +33,17 @@ def problem(host: str, port: int) -> str:
     return ""
 
 
+def is_anothers(port: int) -> bool:
+    return problem("127.0.0.1", port).endswith(f"{_STRANGER}.")
+
+
 def _holder(port: int) -> str:
     if proxy := running.on_port(port):
         return f"{_HOLDERS.get(proxy.kind, 'Headroom')}, process {proxy.pid}"
     for process in psutil.process_iter():  # one with another home folder keeps no note in ours
         if _COMMANDS & set(map(os.path.basename, dependants.arguments(process))) and _listens(process, port):
             return f"a running Headroom, process {process.pid}"
-    return "another program"
+    return _STRANGER
 
 
 def _listens(process: psutil.Process, port: int) -> bool:

@@ -18,12 +18,13 @@ import psutil
 
 import headroom
 from headroom.config import ConfigError, home
-from headroom.launch import dependants, setup, trust
+from headroom.launch import dependants, logins, setup, trust
 from headroom.launch.child import Child
 from headroom.launch.keeper import PROXY, Keeper
 from headroom.launch.setup import Setup
 
 _CODE_CHECK_S = 3
+_LOGIN_CHECK_S = 0.2
 
 
 def log() -> Path:
@@ -42,6 +43,13 @@ def process() -> psutil.Process | None:
         except BlockingIOError:
             return psutil.Process(int(lock.read()))
     return None
+
+
+def has_proxy() -> bool:
+    """Whether it has a proxy that runs or is starting. It has none while it waits for a password."""
+    with contextlib.suppress(psutil.Error):
+        return bool((service := process()) and service.children())
+    return False
 
 
 def refresh_bundles(enabled: Setup) -> None:
@@ -68,8 +76,9 @@ def _new_code_loads() -> bool:
 
 
 class _Service:
-    def __init__(self, enabled: Setup) -> None:
+    def __init__(self, enabled: Setup, inbox: logins.Inbox) -> None:
         self._wanted = enabled
+        self._inbox = inbox
         self._checked = time.monotonic()
         self._keeper = Keeper(self._launch)
 
@@ -96,13 +105,13 @@ class _Service:
                 self._keeper.tend()
             self._keeper.linger([self._serving.port], dependants.with_ids(setup.heirs()), until=self._is_enabled)
         self._keeper.proxy.stop()
-        setup.remove_folder()
 
     def _is_enabled(self) -> bool:
         with contextlib.suppress(ConfigError, OSError):  # a damaged record is no reason to strand the agents
             if (enabled := setup.load()) is None:
                 return False
-            self._wanted = enabled
+            if not (whole := self._inbox.complete(enabled)).withheld:
+                self._wanted = whole
         return True
 
     def _was_upgraded(self) -> bool:
@@ -117,9 +126,16 @@ class _Service:
         return _new_code_loads()
 
 
+def _with_logins(inbox: logins.Inbox) -> Setup | None:
+    """The record, once it is whole, or None once it is gone. A proxy without its login could only fail each request."""
+    while (enabled := setup.load()) and (enabled := inbox.complete(enabled)).withheld:
+        time.sleep(_LOGIN_CHECK_S)
+    return enabled
+
+
 def main(home_folder: str) -> None:
     os.environ["HEADROOM_HOME"] = home_folder
-    if (enabled := setup.load()) is None:
+    if setup.load() is None:
         return
     os.chdir(home())
     with open(_lock_file(), "a", opener=lambda path, flags: os.open(path, flags, 0o600)) as lock:
@@ -129,7 +145,10 @@ def main(home_folder: str) -> None:
             sys.exit("Headroom's service is already running.")
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
-        _Service(enabled).run()
+        inbox = logins.Inbox()
+        if enabled := _with_logins(inbox):
+            _Service(enabled, inbox).run()
+        setup.remove_folder()
 
 
 if __name__ == "__main__":

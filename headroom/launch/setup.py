@@ -8,12 +8,13 @@ from pathlib import Path
 import msgspec
 
 from headroom.cache.tables import make_private
-from headroom.config import ConfigError, home
+from headroom.config import SETTINGS, ConfigError, home
 from headroom.launch import trust
 from headroom.launch.company import Company
 
 _PROXIES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
 _PATHS = (*trust.VARIABLES, "PIP_CERT", "HEADROOM_CONFIG", "XDG_CONFIG_HOME")
+_SETTINGS = {f"HEADROOM_{name.upper()}" for name in SETTINGS}  # other programs use the prefix too, and for keys
 
 
 class Change(msgspec.Struct):
@@ -39,6 +40,7 @@ class Setup(msgspec.Struct):
     hosts: list[str] = []  # the gateways that the agents use
     edits: dict[str, Edit] = {}  # by agent
     aliases: list[str] = []  # the agents that the user was told to define one for
+    withheld: list[str] = []  # the variables whose URL stands in `environment` without its login
 
     def serves_like(self, other: "Setup") -> bool:
         return (self.port, self.environment, self.hosts) == (other.port, other.environment, other.hosts)
@@ -60,7 +62,7 @@ def recorded(environment: Mapping[str, str]) -> dict[str, str]:
     for name, value in environment.items():
         if value and name in _PATHS:
             found[name] = str(Path(value).expanduser().absolute())
-        elif value and (is_network(name) or (name.startswith("HEADROOM_") and name != "HEADROOM_HOME")):
+        elif value and (is_network(name) or name.upper() in _SETTINGS):
             found[name] = value
     return found
 
@@ -88,7 +90,7 @@ def load() -> Setup | None:
 
 
 def save(setup: Setup) -> None:
-    """The file is private, since a company proxy's URL can hold a password."""
+    """The file is private, since a value that we replaced in an agent's settings can hold a password."""
     make_private(folder())
     with tempfile.NamedTemporaryFile(dir=folder(), delete=False) as draft:
         draft.write(msgspec.json.format(msgspec.json.encode(setup)))

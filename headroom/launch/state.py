@@ -4,7 +4,8 @@ import os
 from typing import NamedTuple
 
 from headroom.cache import running
-from headroom.launch import agents, setup
+from headroom.config import ConfigError
+from headroom.launch import agents, disabling, setup
 from headroom.launch.company import local_port
 
 
@@ -14,9 +15,20 @@ class Service(NamedTuple):
     proxy: running.Proxy | None  # None while it is down
 
 
+def record() -> setup.Setup | None:
+    """None unless Headroom is enabled. Raises ConfigError if agents are pointed at a service that cannot start."""
+    enabled = setup.load()
+    if not enabled and (lost := disabling.recovered(os.environ)):
+        raise ConfigError(
+            f"The settings of {', '.join(lost.edits)} name Headroom's service, but {setup.file()} is gone, so it "
+            "cannot start. Run `headroom enable` to set it up again, or `headroom disable` to do without it."
+        )
+    return enabled
+
+
 def service() -> Service | None:
-    """None unless Headroom is enabled."""
-    if enabled := setup.load():
+    """None unless Headroom is enabled. Raises ConfigError."""
+    if enabled := record():
         return Service(enabled.port, enabled.manager, running.on_port(enabled.port))
     return None
 

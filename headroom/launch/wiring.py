@@ -8,7 +8,7 @@ from urllib.parse import SplitResult
 
 from headroom.cache import running
 from headroom.config import HeadroomConfig
-from headroom.launch import agents, setup, trust
+from headroom.launch import agents, logins, setup, trust
 from headroom.launch.company import Company, local_port
 from headroom.launch.sidecar import free_ports
 from headroom.providers.hosts import Hosts
@@ -23,7 +23,7 @@ def leave_outer_wrap() -> None:
     for name, (during, before) in json.loads(os.environ.pop(_UNDO, "{}")).items():
         if os.environ.get(name) == during:
             _set_variable(name, before)
-    if (enabled := setup.load()) and local_port(proxy_in(os.environ)) == enabled.port:
+    if (enabled := logins.in_force()) and local_port(proxy_in(os.environ)) == enabled.port:
         for name, during in enabled.client_variables().items():
             if os.environ.get(name) == during:
                 _set_variable(name, enabled.environment.get(name))
@@ -77,7 +77,7 @@ class Wiring:
 
     def _suitable_service(self) -> running.Proxy | None:
         """The service, if it runs and would do what a proxy of our own would."""
-        enabled = setup.load()
+        enabled = logins.in_force()
         if not enabled or self.other_settings(enabled) or self.other_hosts(enabled):
             return None
         theirs = Company(enabled.environment)

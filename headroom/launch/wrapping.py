@@ -10,8 +10,8 @@ from typing import Self
 from headroom.cache import journal, running
 from headroom.ccr import warm_limits
 from headroom.config import HeadroomConfig, home
-from headroom.launch import bypasses, consent, daemons, dependants, foreground, managers, sessions, setup, trust
-from headroom.launch.agents import AGENTS, CLAUDE, OPENCODE, Agent
+from headroom.launch import bypasses, consent, daemons, dependants, foreground, managers, sessions, state, trust
+from headroom.launch.agents import AGENTS, CLAUDE, Agent
 from headroom.launch.command_lines import CommandLine
 from headroom.launch.company import local_port
 from headroom.launch.sidecar import Sidecar
@@ -26,7 +26,8 @@ class Wrap(contextlib.ExitStack):
         self._program, *self._arguments = words
         self._line = CommandLine(agent.name, self._arguments) if agent else None
         self._config = HeadroomConfig.load()
-        if agent and (enabled := setup.load()) and local_port(agent.proxy(os.environ)) == enabled.port:
+        port = local_port(agent.proxy(os.environ)) if agent else 0
+        if port and (enabled := state.record()) and port == enabled.port:
             managers.start(enabled)  # the agent's settings leave it no other way
         self._wiring = Wiring(self._config, agent, os.environ)
         self._sidecar: Sidecar | None = None
@@ -47,8 +48,8 @@ class Wrap(contextlib.ExitStack):
                 f"{self._agent.title}'s settings name the only certificates that it trusts, so it runs without "
                 f"Headroom. Run `headroom enable {self._agent.name}`, which adds Headroom's to them."
             )
-        else:
-            self.opening += bypasses.find(wiring, self._line, self._environment)
+            return self
+        self.opening += bypasses.find(wiring, self._line, self._environment)
         if not self._agent:
             self.opening += bypasses.behind_a_launcher(self._arguments, self._environment)
         if self._may_spend() and (notice := warm_limits.notice(self._config)):
@@ -56,10 +57,8 @@ class Wrap(contextlib.ExitStack):
         return self
 
     def _may_spend(self) -> bool:
-        """Whether the user has yet to hear that we may send paid requests. `enable` has said so for the service."""
-        variables = self._agent.variables(os.environ) if self._agent else os.environ
-        has_key = "ANTHROPIC_API_KEY" in variables or (self._agent is CLAUDE and consent.uses_key(CLAUDE))
-        return has_key and bool(self._sidecar) and (not self._agent or self._agent in (CLAUDE, OPENCODE))
+        """Whether a refresh can be sent. Any command may come by an Anthropic key later, or run one that does."""
+        return bool(self._config.keep_warm_hosts) or not self._wiring.company.bypasses(CLAUDE.host, 443)
 
     def run(self) -> int:
         """The command's exit code, or minus the signal that killed it. Raises OSError if it cannot start."""

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_origin
@@ -14,6 +15,7 @@ from mitmproxy.addonmanager import Loader
 from headroom.config import SETTINGS, ConfigError, HeadroomConfig
 from headroom.mitm import admission
 from headroom.proxy.pipeline import Pipeline
+from headroom.urls import without_login
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +57,22 @@ def load() -> HeadroomConfig:
             raise
         # Agents that are pointed at the service cannot work without it.
         logger.warning("Headroom keeps its earlier settings: %s", error)
-        config = HeadroomConfig(**{name: value for name, value in json.loads(copy.read_bytes()) if name in SETTINGS})
+        good = {name: value for name, value in json.loads(copy.read_bytes()) if name in SETTINGS}
+        good |= {name: url for name, url in _logins_in_variables().items() if without_login(url) == good.get(name)}
+        config = HeadroomConfig(**good)
     if copy:
+        good = {name: getattr(config, name) for name in SETTINGS}
+        good |= {name: without_login(good[name]) for name in _logins_in_variables()}
         with contextlib.suppress(OSError):
             copy.touch(mode=0o600)
-            copy.write_text(json.dumps([(name, getattr(config, name)) for name in SETTINGS]))
+            copy.write_text(json.dumps(list(good.items())))
     return dataclasses.replace(config, hosts=[*config.hosts, *ctx.options.gateway_hosts])
+
+
+def _logins_in_variables() -> dict[str, str]:
+    """By setting. They stay out of the copy, since the user has put them in no file."""
+    urls = {name: os.environ.get(f"HEADROOM_{name.upper()}", "").strip() for name in SETTINGS if SETTINGS[name] is str}
+    return {name: url for name, url in urls.items() if without_login(url) != url}
 
 
 def _from_all_sources() -> HeadroomConfig:

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from headroom.cache import journal
 from headroom.cli.doctor import command
-from headroom.launch import selftest, trust
+from headroom.launch import selftest, setup, trust
 from tests.cli.company_network import HEADROOM
 from tests.rig import free_port
 
@@ -36,6 +36,7 @@ def test_a_sound_setup_passes_and_explains_recent_requests(tmp_path):
 def test_each_failure_has_its_cause_and_a_fix(headroom_home):
     trust.create_authority()
     trust.key_file().chmod(0o644)
+    setup.save(setup.Setup(port=8787, manager="", environment={}))
     (headroom_home / "store-v1").write_text("a file where the folder should be")
     with socket.create_server(("127.0.0.1", 0)) as other:
         code, checks = doctor(other.getsockname()[1], HEADROOM_INTERCEPTORS="no_such_module", SSL_CERT_FILE="/nowhere")
@@ -45,6 +46,7 @@ def test_each_failure_has_its_cause_and_a_fix(headroom_home):
         "CA": "Other users can read its key",
         "Network": "SSL_CERT_FILE",
         "Port": "in use by another program",
+        "Service": "not running",
     }
     assert code == 1 and [name for name, text in checks.items() if text.startswith("FAIL")] == list(causes)
     for name, cause in causes.items():

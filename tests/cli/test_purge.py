@@ -1,5 +1,7 @@
 """`headroom purge` beside a proxy that is in use."""
 
+import os
+
 import pytest
 from click.testing import CliRunner
 
@@ -48,6 +50,8 @@ def test_the_note_of_a_killed_proxy_goes(headroom_home):
 def test_what_a_service_left_when_it_was_killed_after_disable_goes(headroom_home):
     enable()
     (setup.folder() / "settings.json").write_text('{"store": "redis://:sesame@localhost"}')
-    setup.retire([1])
+    os.mkfifo(setup.folder() / "logins")
+    setup.add_heirs([1])
+    setup.file().unlink()
     purge()
     assert list(headroom_home.iterdir()) == []

@@ -48,7 +48,8 @@ def wrapped_codex(codex):
         screen = leave(terminal, "/quit")
         first = re.search(r"codex resume ([\w-]+)", screen)
         assert re.search(HINT, screen)[1] == f"headroom wrap codex -m gpt-mine resume {first[1]}"
-        assert nothing_of_ours_runs() and not processes("--managed-daemon")
+        eventually(nothing_of_ours_runs, "the proxy to end")
+        assert not processes("--managed-daemon")
 
         open_codex(terminal, first[0])  # Codex's own hint, which starts its daemon
         desk.chat(terminal, through_headroom=False)
@@ -68,7 +69,7 @@ def wrapped_codex(codex):
         asked = [each for each in desk.server.provider.requests if b"ping-5" in each.raw and b"pong-3" in each.raw]
         assert asked and asked[0].body["model"] == "gpt-mine" and b"ping-4" not in asked[0].raw
         leave(terminal, "/quit")
-        assert nothing_of_ours_runs()
+        eventually(nothing_of_ours_runs, "the proxy to end")
 
 
 def test_wrap_leaves_codex_working_and_is_not_bypassed_by_its_daemon(tell):
@@ -89,7 +90,7 @@ def wrapped_claude(claude):
         screen = leave(terminal, "/exit")
         session = next(desk.home.glob(".claude/projects/*/*.jsonl")).stem
         assert re.search(HINT, screen)[1] == f"headroom wrap claude --model opus --resume {session}"
-        assert nothing_of_ours_runs()
+        eventually(nothing_of_ours_runs, "the proxy to end")
 
         job, screen = in_the_background(desk, terminal, "headroom wrap claude", through_headroom=True)
         assert "proxy stays up" in screen

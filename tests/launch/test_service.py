@@ -10,6 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx2
 import psutil
@@ -18,10 +19,12 @@ import pytest
 from headroom.cache import journal, running
 from headroom.config import home
 from headroom.launch import managers, service, setup, state
-from tests.cli.company_network import HEADROOM
+from tests.cli.company_network import HEADROOM, PASSWORD
 from tests.rig import ANTHROPIC, Agent, Http, Pause, Reply, eventually, job_log, shell, systemd
 from tests.rig.desk import Desk, processes
 from tests.rig.real_clis import ROOT, sandbox  # noqa: F401
+
+WRITTEN_PASSWORD = quote(PASSWORD, safe="").encode()
 
 
 def headroom(desk, *arguments, code=0, input="", **variables):
@@ -30,6 +33,11 @@ def headroom(desk, *arguments, code=0, input="", **variables):
     )
     assert done.returncode == code, done
     return done.stdout + done.stderr
+
+
+def files_with(secret):
+    folders = (home(), Path.home())
+    return [each for folder in folders for each in folder.rglob("*") if each.is_file() and secret in each.read_bytes()]
 
 
 def new_agent(desk):
@@ -62,6 +70,7 @@ def settings_and_upgrades():
         shutil.copytree(ROOT / part, installed / part)
     with Desk() as desk, ThreadPoolExecutor() as pool:
         desk.environment["PYTHONPATH"] = str(installed)
+        desk.environment |= {"HEADROOM_OPENAI_URL": "https://ann:sesame@llm.test", "HEADROOM_API_KEY": "sesame"}
         assert "headroom enable --start" in headroom(desk, "enable", "claude", "--yes")
         first = state.service().proxy
         assert first.kind == "service" and state.pointed_agents() == {"claude": 8787} and shortens(desk)
@@ -85,6 +94,7 @@ def settings_and_upgrades():
         replaced(first)
         assert "the new version" in service.log().read_text()
         assert not shortens(desk)  # it has started from the last settings that were good
+        assert files_with(WRITTEN_PASSWORD) == files_with(b"sesame") == []
 
 
 def test_new_settings_and_upgrades_drop_no_stream(sandbox):  # noqa: F811
@@ -101,7 +111,7 @@ def without_a_manager():
         assert not setup.folder().exists() and "env" not in settings.read_text()
 
         said = headroom(desk, "enable", "claude", "gemini", "--yes", "--statusline")
-        assert "alias gemini='headroom wrap gemini'" in said
+        assert "alias gemini='headroom wrap gemini'" in said and "paid requests" in said
         assert json.loads(settings.read_text())["statusLine"] == {"command": "mine"}
         assert [path for path in home().rglob("*") if path.stat().st_mode & 0o077] == []
         proxy = state.service().proxy
@@ -110,12 +120,20 @@ def without_a_manager():
         assert "in use by Headroom's service" in headroom(desk, "proxy", code=1)
 
         ask = "curl -s https://api.anthropic.com/v1/messages -d '{\"messages\": []}' >/dev/null; echo $HTTPS_PROXY"
-        assert "http://127.0.0.1:8787\n" in headroom(desk, "wrap", "sh", "-c", ask)
+        said = headroom(desk, "wrap", "sh", "-c", ask)
+        assert "http://127.0.0.1:8787\n" in said and "paid requests" in said
         assert [record.pid for record in eventually(journal.read, "a record")] == [proxy.pid]
-        assert ":8787" not in headroom(desk, "wrap", "sh", "-c", ask, HEADROOM_PROFILE="lossless")
+        # Inside an enabled agent, the shell has our address in the place of the company's proxy and its password.
+        inside = json.loads(settings.read_text())["env"]
+        ask = "curl -sS https://packages.test/reached; echo $HTTPS_PROXY"
+        said = headroom(desk, "wrap", "sh", "-c", ask, HEADROOM_KEEP_WARM_MINUTES="0", **inside)
+        assert "/reached" in said and ":8787" not in said and "paid requests" not in said
 
         managers.Manager().stop()  # as a reboot would
         assert state.service().proxy is None
+        assert "needs the password in HTTPS_PROXY" in headroom(desk, "enable", "--start", code=1, HTTPS_PROXY="")
+        with socket.create_server(("127.0.0.1", 8787)):
+            assert "another program has port 8787" in headroom(desk, "enable", "--start", code=1)
         headroom(desk, "enable", "--start")
         assert shortens(desk)
 
@@ -141,6 +159,8 @@ def with_the_home_folder_lost():
         headroom(desk, "enable", "claude", "codex", "--yes", "--no-statusline")
         managers.Manager().stop()
         shutil.rmtree(home())
+        for arguments in (["status"], ["enable", "--start"]):
+            assert "setup.json is gone" in headroom(desk, *arguments, code=1)
         headroom(desk, "disable")
         assert {path: path.read_text() for path in before} == before
 
@@ -153,20 +173,26 @@ def under_systemd():
     os.environ["HEADROOM_HOME"] += " at 100% of $HOME"
     with Desk() as desk:
         with systemd.user_manager(desk.environment):
-            assert "under systemd" in headroom(desk, "enable", "claude", "--yes")
-            assert "staff" not in managers.Systemd().file().read_text()
-            proxy = state.service().proxy
-            psutil.Process(proxy.pid).parent().terminate()
-            replaced(proxy)
+            said = headroom(desk, "enable", "claude", "--no-statusline", input="\ny\n")
+            assert "Store the password" in said and "under systemd" in said and "enable --start" in said
+            assert files_with(WRITTEN_PASSWORD) == []
         assert not running.proxies()
 
         with systemd.user_manager(desk.environment):  # the next login
-            eventually(running.proxies, "the service")
+            eventually(service.process, "the service")
+            headroom(desk, "enable", "--start")
+            assert shortens(desk)
+
+            headroom(desk, "enable", "claude", "--no-statusline", input="y\ny\n")
+            assert files_with(WRITTEN_PASSWORD) == [setup.file()]
+            proxy = state.service().proxy
+            psutil.Process(proxy.pid).parent().terminate()
+            replaced(proxy)
             assert shortens(desk)
             assert "Stopped and removed" in headroom(desk, "disable")
             assert not processes("headroom.launch.service") and not processes("headroom.launch.serve")
         assert not list(desk.home.glob(".config/systemd/**/headroom.service"))
-        assert not (desk.home / ".claude/settings.json").exists()
+        assert not (desk.home / ".claude/settings.json").exists() and files_with(WRITTEN_PASSWORD) == []
 
 
 @pytest.mark.skipif(not systemd.can_start(), reason="needs root, systemd and a control group that can be written")
