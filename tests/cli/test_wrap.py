@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -11,6 +12,8 @@ import psutil
 import pytest
 
 from headroom.cache import journal, running
+from headroom.ccr import warm_limits
+from headroom.config import HeadroomConfig
 from tests.cli.company_network import HEADROOM, CompanyProxy, environment_for
 from tests.rig import (
     ANTHROPIC,
@@ -83,48 +86,54 @@ def environment(company, tmp_path):
     return environment_for(company, tmp_path)
 
 
-def test_a_whole_run_behind_a_company_proxy(environment, provider, company, tmp_path):
-    (tmp_path / "headroom.py").write_text("raise SystemExit('the project was imported')")
-    with Wrapped(environment | {"HEADROOM_HOME": str(home := tmp_path / "state")}) as wrapped:
-        wrapped.retrieves(provider)
-        assert company.seen == ["CONNECT api.anthropic.com:443"] * 3
-        [proxy] = wrapped.proxies()
-        assert "staff" not in " ".join(proxy.cmdline())
-        output, errors = wrapped.communicate("sys.exit(7)\n")
-    assert (wrapped.returncode, output) == (7, "") and has_ended(proxy)
-    savings, resume = errors.splitlines()
-    assert savings.startswith("Headroom shortened 1 result in 2 requests")
-    assert resume.endswith(f"headroom wrap -- {sys.executable} ...")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["headroom.py", "state"]
-    assert not (home / "config.yaml").exists()  # nobody was asked
-    assert [path for path in [home, *home.rglob("*")] if path.stat().st_mode & 0o077] == []
-    assert "1 of 1 results shortened" in next(home.glob("logs/*")).read_text()
-
-
-def test_children_reach_other_hosts_llm_hosts_and_local_servers(environment, provider, company, server):
-    urls = ["https://packages.test/a", "https://api.openai.com/v1/models", f"http://localhost:{server.plain_port}/b"]
-    with Wrapped(environment | {"NO_PROXY": "intranet.test"}) as wrapped:
-        for url in urls:
-            expected = {"path": "/" + url.split("/", 3)[3]}
-            assert wrapped.eval(f"json.load(urllib.request.urlopen({url!r}))") == expected
-            assert wrapped.eval(f"json.loads(subprocess.check_output(['curl', '-sS', {url!r}]))") == expected
-        assert wrapped.eval("os.environ['no_proxy']") == "intranet.test,localhost,127.0.0.1,::1"
-        assert wrapped.eval("os.environ['HTTP_PROXY']") == company.url
+def children_reach_other_hosts_llm_hosts_and_local_servers(wrapped, company, server):
+    company.seen.clear()
+    for url in [
+        "https://packages.test/a",
+        "https://api.openai.com/v1/models",
+        f"http://localhost:{server.plain_port}/b",
+    ]:
+        expected = {"path": "/" + url.split("/", 3)[3]}
+        assert wrapped.eval(f"json.load(urllib.request.urlopen({url!r}))") == expected
+        assert wrapped.eval(f"json.loads(subprocess.check_output(['curl', '-sS', {url!r}]))") == expected
+    assert wrapped.eval("os.environ['no_proxy']") == "intranet.test,localhost,127.0.0.1,::1"
+    assert wrapped.eval("os.environ['HTTP_PROXY']") == company.url
     assert set(company.seen) == {"CONNECT packages.test:443", "CONNECT api.openai.com:443"}
 
 
-def test_gateways_are_intercepted_wherever_they_are(environment, provider, server):
+def gateways_are_intercepted_wherever_they_are(wrapped, provider, gateways):
+    for name, base in gateways.items():
+        wire, path = (ANTHROPIC, "/v1/messages") if "ANTHROPIC" in name else (CHAT, "/chat/completions")
+        wrapped.retrieves(provider, wire, f"os.environ[{name!r}] + {path!r}")
+        assert {request.url for request in provider.requests[-3:]} == {base + path}
+    assert wrapped.eval("os.environ['ANTHROPIC_BASE_URL']") == gateways["ANTHROPIC_BASE_URL"]
+
+
+def test_a_whole_run_behind_a_company_proxy(environment, provider, company, server, tmp_path):
+    (tmp_path / "headroom.py").write_text("raise SystemExit('the project was imported')")
+    home = tmp_path / "state"
     gateways = {
         "ANTHROPIC_BASE_URL": "https://llm.company.test/claude",
         "OPENAI_BASE_URL": f"http://localhost:{server.plain_port}/v1",
         "OPENAI_API_BASE": "http://plain.company.test/v1",
     }
-    with Wrapped(environment | gateways) as wrapped:
-        for name, base in gateways.items():
-            wire, path = (ANTHROPIC, "/v1/messages") if "ANTHROPIC" in name else (CHAT, "/chat/completions")
-            wrapped.retrieves(provider, wire, f"os.environ[{name!r}] + {path!r}")
-            assert {request.url for request in provider.requests[-3:]} == {base + path}
-        assert wrapped.eval("os.environ['ANTHROPIC_BASE_URL']") == gateways["ANTHROPIC_BASE_URL"]
+    with Wrapped(environment | gateways | {"HEADROOM_HOME": str(home), "NO_PROXY": "intranet.test"}) as wrapped:
+        wrapped.retrieves(provider)
+        assert company.seen == ["CONNECT api.anthropic.com:443"] * 3
+        children_reach_other_hosts_llm_hosts_and_local_servers(wrapped, company, server)
+        gateways_are_intercepted_wherever_they_are(wrapped, provider, gateways)
+        [proxy] = wrapped.proxies()
+        assert "staff" not in " ".join(proxy.cmdline())
+        output, errors = wrapped.communicate("sys.exit(7)\n")
+    assert (wrapped.returncode, output) == (7, "") and has_ended(proxy)
+    *notice, savings, resume = errors.splitlines()
+    assert notice == warm_limits.notice(HeadroomConfig()).splitlines()  # though no key is in sight
+    assert savings.startswith("Headroom shortened 4 results in 8 requests")
+    assert resume.endswith(f"headroom wrap -- {sys.executable} ...")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["headroom.py", "state"]
+    assert not (home / "config.yaml").exists()  # nobody was asked
+    assert [path for path in [home, *home.rglob("*")] if path.stat().st_mode & 0o077] == []
+    assert "1 of 1 results shortened" in next(home.glob("logs/*")).read_text()
 
 
 def test_two_first_runs_share_a_ca_and_survive_the_kill_of_wrap_or_its_proxy(environment, provider, monkeypatch):
@@ -184,24 +193,8 @@ def test_the_proxy_stays_for_a_daemon_and_then_ends(environment, provider, monke
     assert not running.proxies()
 
 
-def test_the_agent_keeps_its_base_url_and_its_files(environment):
-    home = Path(environment["HOME"])
-    (settings := home / ".claude/settings.json").parent.mkdir()
-    settings.write_text('{"model": "mine"}')
-    (program := home / "claude").write_text("#!/bin/sh\nenv\n")
-    program.chmod(0o700)
-
-    def files():
-        return {path: path.read_bytes() for path in home.rglob("*") if path.is_file() and "state" not in path.parts}
-
-    before, environment = files(), environment | {"HEADROOM_HOME": str(home / "state")}
-    done = subprocess.run([HEADROOM, "wrap", program], env=environment, cwd=home, capture_output=True, text=True)
-    assert "\nHTTPS_PROXY=http://127.0.0.1:" in "\n" + done.stdout and "ANTHROPIC_" not in done.stdout
-    assert files() == before
-
-
 def test_a_nested_wrap_does_not_depend_on_the_outer_proxy(environment, provider, company):
-    with Wrapped(environment, HEADROOM, "wrap") as wrapped:
+    with Wrapped(environment | {"HEADROOM_KEEP_WARM_MINUTES": "0"}, HEADROOM, "wrap") as wrapped:
         wrapped.retrieves(provider)
         inner, resume, outer = wrapped.communicate("")[1].splitlines()
     assert resume.startswith("Resume")  # said once: the outer wrap has nothing to resume
@@ -256,6 +249,7 @@ INTERACTIVE = """\
 import os, select, signal, sys
 interrupts = []
 signal.signal(signal.SIGINT, lambda *_: (interrupts.append(1), os.write(1, b"interrupted\\n")))
+print("proxy", os.environ["HTTPS_PROXY"], [name for name in os.environ if name.startswith("ANTHROPIC_")])
 print("arguments", sys.argv[1:], flush=True)
 while True:
     if not select.select([0], [], [], 0.05)[0]:  # Python runs no handler for a signal that comes just before a read
@@ -275,10 +269,14 @@ def test_on_a_terminal(environment, tmp_path):
     program.write_text(INTERACTIVE.format(python=sys.executable))
     program.chmod(0o755)
     settings.write_text("# mine\nprofile: lossless  # for now\n")
+    (own := tmp_path / ".claude/settings.json").parent.mkdir()
+    own.write_text('{"model": "mine"}')
     environment |= {"PATH": f"{tmp_path}:{environment['PATH']}", "HEADROOM_CONFIG": str(settings)}
     with contextlib.closing(Terminal(environment)) as terminal:
         assert "subscription login" in terminal.type("headroom wrap claude --verbose -- 'a b'\n", "[y/N]")
-        assert "['--verbose', '--', 'a b']" in terminal.type("y\n", "b']")
+        screen = terminal.type("y\n", "b']")
+        assert "['--verbose', '--', 'a b']" in screen
+        assert re.search(r"proxy http://127\.0\.0\.1:\d+ \[]", screen)  # it keeps its base URL
         assert settings.read_text() == "# mine\nprofile: lossless  # for now\nsubscriptions: true\n"
         [proxy] = proxies_under(terminal.shell.pid)
 
@@ -289,6 +287,8 @@ def test_on_a_terminal(environment, tmp_path):
             assert "so far: 1 done" in terminal.type("fg\ncount\n", "done")
         assert "headroom wrap claude --verbose --continue" in terminal.type("die\n", "shell> ")
         assert has_ended(proxy)
+        assert {path.name for path in tmp_path.iterdir()} == {".claude", "claude", "headroom", "settings.yaml"}
+        assert list(own.parent.iterdir()) == [own] and own.read_text() == '{"model": "mine"}'
         assert "130 status" in terminal.type("echo $? status\n", "shell> ")
 
         assert "subscription" not in terminal.type("headroom wrap claude\n", "arguments")
