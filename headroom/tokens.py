@@ -74,7 +74,7 @@ def _scaled(text: str, sample_chars: int) -> int:
     starts = range((stride - sample_chars) // 2, _SAMPLES * stride, stride)
     sample = "".join([text[start : start + sample_chars] for start in starts])
     split_tokens = _SAMPLES // 2  # about every second piece ends inside a token, which then counts twice
-    return (_count_once(sample) - split_tokens) * len(text) // len(sample)
+    return max(1, _count_once(sample) - split_tokens) * len(text) // len(sample)
 
 
 @cached(LRUCache[int, int](20_000), key=hash, lock=threading.Lock())  # by hash, so that no text is kept alive
@@ -86,7 +86,7 @@ def estimate_recurring(text: str) -> int:
 def before_and_after(original: str, view: str) -> tuple[int, int]:
     """A small difference needs close counts. Where most of a text is gone, rough ones tell it as well."""
     if 2 * len(view) < len(original):
-        return rough(original), estimate(view)
+        return rough(original), rough(view)
     return estimate(original), estimate(view)
 
 

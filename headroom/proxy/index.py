@@ -22,6 +22,7 @@ class Index:
     last: ToolCall | Shown | None = None
     visible_from: int = 0
     sources: Sequence[Source] = ()  # newest first
+    lines: int = 0  # that they have together
     namesakes: names.Namesakes = field(default_factory=dict)
     disclosed: frozenset[str] = frozenset()
 
@@ -51,16 +52,21 @@ def _extended(index: Index, history: History) -> Index:
         elif entry.decision.disclosed:
             disclosed = disclosed.union(entry.decision.disclosed)
     new = history.entries[max(index.length, history.visible_from) :]
-    newest = _newest_sources(new, index.sources)
-    return Index(len(history.entries), history.entries[-1], history.visible_from, newest, namesakes, disclosed)
+    newest, lines = _newest_sources(new, index)
+    return Index(len(history.entries), history.entries[-1], history.visible_from, newest, lines, namesakes, disclosed)
 
 
-def _newest_sources(new: Sequence[ToolCall | Shown], known: Sequence[Source]) -> list[Source]:
+def _newest_sources(new: Sequence[ToolCall | Shown], index: Index) -> tuple[list[Source], int]:
+    """As many as the limits allow, and their lines."""
     newest: list[Source] = []
     lines = 0
-    for source in chain(chain.from_iterable(map(sources.sources_of, reversed(new))), known):
-        lines += len(source.page.hashes)
-        if lines > _MOST_LINES or len(newest) == _MOST_SOURCES:
-            break
+    for source in chain.from_iterable(map(sources.sources_of, reversed(new))):
         newest.append(source)
-    return newest
+        lines += len(source.page.hashes)
+        if lines > _MOST_LINES or len(newest) > _MOST_SOURCES:
+            break
+    newest += index.sources
+    lines += index.lines
+    while lines > _MOST_LINES or len(newest) > _MOST_SOURCES:
+        lines -= len(newest.pop().page.hashes)
+    return newest, lines

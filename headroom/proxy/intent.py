@@ -28,6 +28,8 @@ def follows_failed_edit(call: ToolCall, history: History) -> bool:
         if not files:
             break
         earlier = clients.describe(shown.result.call)
+        if not earlier.reads and not earlier.edits:
+            continue
         if files.intersection(map(file_name, earlier.edits)) and _failed(shown):
             return True
         touched = files.intersection(map(file_name, (*earlier.reads, *earlier.edits)))
@@ -41,10 +43,11 @@ def run_before(call: ToolCall, history: History) -> Shown | None:
     action = clients.describe(call)
     if not call.name or (action.role == "shell" and not action.command):  # polling a command that still runs
         return None
+    question = _question(call)
     for shown in _before(call, history, _RERUN_REACH):
         other = shown.result.call
-        is_like = other.name == call.name and clients.describe(other) == action
-        if is_like and _question(other) == _question(call) and not _is_header(shown):
+        is_like = other.name == call.name and question.items() <= other.input.items()
+        if is_like and _question(other) == question and not _is_header(shown):
             return shown
     return None
 

@@ -1,8 +1,8 @@
 """Decides the form in which one new tool result is forwarded."""
 
 import logging
+import posixpath
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from headroom import tokens
 from headroom.cache.tables import Table
@@ -49,7 +49,8 @@ class Pipeline:
 
     def _shorten(self, result: ToolResult, history: History) -> Decision:
         call = result.call
-        if self._chain.excludes(call.name):
+        is_tiny = len(result.text) < _SHORTEST_LAID_OUT and not self.interceptor_names
+        if is_tiny or self._chain.excludes(call.name):
             return Decision()
         if limit := limits.exceeded(result.text):
             logger.warning("A result of %s goes whole, because %s", call.name or "a tool", limit)
@@ -106,8 +107,9 @@ class Pipeline:
         if not any(rewrite.omits for rewrite in rewrites) or any(map(wrapped.is_requested, rewrites)):
             return drafts
         original = "".join(part.body for part in parts)
-        before, after = tokens.before_and_after(original, "".join(draft.text for draft in drafts))
-        pays = before - after > self._toin.risk(kind, before, history.size)
+        before = tokens.rough(original)
+        share_left = sum(len(draft.text) for draft in drafts) / len(original)
+        pays = before * (1 - share_left) > self._toin.risk(kind, before, history.size)
         self._toin.saw(kind, cut=pays)
         if not pays:
             for draft in drafts:
@@ -119,7 +121,7 @@ class Pipeline:
         job = draft.job
         if len(draft.text) < _SHORTEST_LAID_OUT or not sources.fits(draft.text):
             return
-        if sources.fits(job.body) and OWN_MARK.search(job.body):
+        if "<" in job.body and sources.fits(job.body) and OWN_MARK.search(job.body):
             return  # the model could not tell which marks are ours
         rows = numbering.read(draft.text, job.action.gutters)
         found: list[passages.Reference] = []
@@ -167,6 +169,6 @@ def _lines(rows: numbering.Rows, found: list[passages.Reference], thin: bool) ->
 def _kind(call: ToolCall, body: str) -> str:
     """The tool, its program or file type, and the shape of its output."""
     action = clients.describe(call)
-    subject = PurePosixPath(action.path).suffix or action.program
+    subject = posixpath.splitext(action.path)[1] or action.program
     shape = "json" if body[:100].lstrip().startswith(("{", "[")) else "text"
     return " ".join(filter(None, (call.name, subject[:40], shape)))

@@ -55,14 +55,14 @@ def runs(lines: Sequence[str], gutters: Collection[Gutter] = ANY) -> list[Run]:
             index = run.end
         else:
             index += 1
-    return found
+    return [run for run in found if any(run.texts)]
 
 
 def whole(lines: Sequence[str], gutters: Collection[Gutter] = ANY) -> Run | None:
     """The run that numbers a whole text, apart from a few lines of notes."""
     for start in range(min(_NOTES, len(lines) - 1)):
         if run := _run_at(lines, start, gutters):
-            return run if len(lines) - len(run.texts) <= min(_NOTES, len(run.texts)) else None
+            return run if any(run.texts) and len(lines) - len(run.texts) <= min(_NOTES, len(run.texts)) else None
     return None
 
 
@@ -82,8 +82,10 @@ def _run_at(lines: Sequence[str], start: int, gutters: Collection[Gutter]) -> Ru
     if not first:
         return None
     for gutter in gutters:
+        if gutter.ambiguous and start:
+            continue
         run = Run(start, int(first[1]), gutter.separator, _texts(lines, start, int(first[1]), gutter))
-        if len(run.texts) > 1 and any(run.texts) and (not gutter.ambiguous or _is_file(run, lines)):
+        if len(run.texts) > 1 and (not gutter.ambiguous or _is_file(run, lines)):
             return run
     return None
 
@@ -103,5 +105,5 @@ def _texts(lines: Sequence[str], start: int, number: int, gutter: Gutter) -> lis
 
 def _is_file(run: Run, lines: Sequence[str]) -> bool:
     """Unlike a list, a file has blank or indented lines."""
-    is_all = run.start == 0 and len(lines) - run.end <= _NOTES + 1
+    is_all = len(lines) - run.end <= _NOTES + 1
     return is_all and any(not text[:1].strip() for text in run.texts)

@@ -88,7 +88,7 @@ def _warns(text: str) -> bool:
 
 def _tags(text: str) -> Iterator[_Edge]:
     """A wrapper opens at the start of a line, and is no element of a document. One that warns counts anywhere."""
-    if "</" not in text and not _warns(text):
+    if "<" not in text or ("</" not in text and not _warns(text)):
         return
     document = _document(text)
     for tag in _TAG.finditer(text):
@@ -107,6 +107,6 @@ def _document(text: str) -> range:
 
 
 def _banners(text: str) -> Iterator[_Edge]:
-    if any(end in text for end in _BANNER_ENDS):
+    if any(end[0] in text and end in text for end in _BANNER_ENDS):
         for banner in _BANNER.finditer("\n" + text):
             yield _Edge(banner.start(), banner["all"], banner["name"].strip(" -").lower(), bool(banner["closes"]))

@@ -26,7 +26,7 @@ def test_marker_names_the_whole_original_and_the_envelope_stays():
     assert shown.text.startswith("Exit code 2\n") and shown.text.endswith("Be careful.</system-reminder>")
     assert RARE_LINE in shown.text and "only this view is shortened" in shown.text
     assert shown.decision.tokens_before == pytest.approx(tokens.count(text), rel=0.02)
-    assert shown.decision.tokens_after == tokens.count(shown.text)
+    assert shown.decision.tokens_after == pytest.approx(tokens.count(shown.text), rel=0.05)
 
 
 def test_plain_string_needs_no_call_and_no_history():

@@ -1,5 +1,6 @@
 """The names by which a reference sends the model to an earlier call: its file, its command or its marker."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from headroom.transforms.compression_summary import spelt
 MOST_NAMESAKES = 10  # calls; a name that fits more is of no use
 
 _COMMAND_LENGTHS = (40, 80, 120)  # characters
+_COMMAND_REACH = 1_000  # characters from which those are taken, since white space shrinks
 _LONG_NAME = 50  # past this, a marker is the better name
 _MARKER_DIGITS = 6
 
@@ -60,7 +62,7 @@ def of_source(source: Source, reader: ToolCall, namesakes: Namesakes, visible: S
     return None
 
 
-def _only_name(candidates: list[str], call: ToolCall, reader: ToolCall, namesakes: Namesakes) -> str:
+def _only_name(candidates: Sequence[str], call: ToolCall, reader: ToolCall, namesakes: Namesakes) -> str:
     return next((name for name in candidates if _rivals(name, call, reader, namesakes) == []), "")
 
 
@@ -72,17 +74,23 @@ def _rivals(name: str, call: ToolCall, reader: ToolCall, namesakes: Namesakes) -
     return [each for each in calls if each is not call and each is not reader]
 
 
-def _names_of_result(call: ToolCall) -> list[str]:
+def _names_of_result(call: ToolCall) -> Sequence[str]:
     """From the shortest to the most exact."""
     action = clients.describe(call)
+    return _spelt_names(call.name, action.path, action.command[:_COMMAND_REACH])
+
+
+@functools.lru_cache(maxsize=1024)  # each new result names many of the same sources
+def _spelt_names(tool_name: str, path: str, command: str) -> Sequence[str]:
     names: list[str] = []
-    if action.path:
-        names.append(f"read of {file_name(action.path)}")
-    if action.command:
-        names += [f"output of {_start_of(action.command, length)}" for length in _COMMAND_LENGTHS]
-    elif not action.path:
-        names.append(f"{call.name} result")
-    return [spelt(name) for name in names]
+    if path:
+        names.append(spelt(f"read of {file_name(path)}"))
+    if command:
+        words = spelt(command)
+        names += [f"output of {_start_of(words, length)}" for length in _COMMAND_LENGTHS]
+    elif not path:
+        names.append(spelt(f"{tool_name} result"))
+    return names
 
 
 def _names_of_writing(call: ToolCall) -> list[str]:
@@ -90,6 +98,5 @@ def _names_of_writing(call: ToolCall) -> list[str]:
     return [spelt(f"{call.name} of {file_name(path)}") for path in edits]
 
 
-def _start_of(command: str, length: int) -> str:
-    words = spelt(command)
+def _start_of(words: str, length: int) -> str:
     return words if len(words) <= length else f"{words[:length]}…"

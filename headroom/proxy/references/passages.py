@@ -58,8 +58,9 @@ class Finder:
         self._index = index
         self._escaped = escaped
         self._hashes = sources.hashes_of(rows.texts)
-        self._seeds = sources.seeds_of(rows.texts)
         self._fixed = _fixed_rows(rows)
+        # Views share many marks, which lead to no passage.
+        self._seeds = sources.seeds_of(text for row, text in enumerate(rows.texts) if row not in self._fixed)
         self._last = _last_row(rows, action)
         self._hidden: set[int] = set()
         self._own_numbers = sources.telling(rows.numbers) if action.path else ()
@@ -73,6 +74,8 @@ class Finder:
         places = self._places()
         if found := self._all_of(hash(original)):
             return [found]
+        if not places and all(len(rows) == 1 for rows in self._rows_in[None].values()):
+            return []  # no long line stands anywhere twice
         done = 0  # rows before this one are settled
         effort = _EFFORT * len(self._hashes)
         for row, hash_ in enumerate(self._hashes):
@@ -129,8 +132,10 @@ class Finder:
         return _Match(start, end, source, shift)
 
     def _settle(self, matches: list[_Match]) -> int:
-        """Refers to the first match that will do. Returns the row to go on from."""
+        """Refers to the first match that will do, the longest first. Returns the row to go on from."""
         for match in matches:
+            if match.end - match.start < _FEWEST_LINES:
+                break
             if found := self._by_number(match) or self._by_anchor(match):
                 self._found.append(found)
                 self._hidden.update(range(found.start, found.end))
@@ -186,7 +191,9 @@ class Finder:
 
     def _is_long(self, start: int, end: int) -> bool:
         passage = "\n".join(self._rows.lines[start:end])
-        return len(passage) >= _SURELY_ENOUGH or tokens.count(passage) >= _FEWEST_TOKENS
+        if len(passage) >= _SURELY_ENOUGH or len(passage.split()) >= _FEWEST_TOKENS:
+            return True
+        return tokens.count(passage) >= _FEWEST_TOKENS
 
     def _numbers_of(self, source: Source | None) -> Sequence[int]:
         """Empty unless each number means one line there."""

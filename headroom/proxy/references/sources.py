@@ -1,5 +1,6 @@
 """A text that the model has been shown, as the hashes of its lines."""
 
+import re
 import threading
 from array import array
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,8 @@ from headroom.transforms.lines import folders
 _MOST_LINES = 25_000
 _LONGEST_TEXT = 1_000_000
 _SEED_CHARS = 12  # a passage is found by a line as long as this
-_HUNK_STARTS = ("@@ ", "*** Add File: ")
+# @@ -1,2 +1,3 @@ or *** Add File: a.py
+_HUNK_START = re.compile(r"\n(?:@@ |\*\*\* Add File: )")
 _CACHED_LINES = 100_000
 _LINES_PER_PAGE = 20  # what an empty page weighs in memory
 
@@ -50,11 +52,11 @@ def fits(text: str) -> bool:
 
 
 def hashes_of(texts: Iterable[str]) -> array[int]:
-    return array("q", map(hash, texts))
+    return array("q", list(map(hash, texts)))
 
 
 def seeds_of(texts: Iterable[str]) -> frozenset[int]:
-    return frozenset(hash(text) for text in texts if len(text) >= _SEED_CHARS)
+    return frozenset([hash(text) for text in texts if len(text) >= _SEED_CHARS])
 
 
 def telling(numbers: Sequence[int]) -> Sequence[int]:
@@ -118,7 +120,7 @@ def _pages_of_result(shown: Shown) -> list[Page]:
 def _pages(texts: list[str], numbers: Iterable[int] = (), whole: int = 0, escaped: bool = False) -> list[Page]:
     """A diff also shows the file that it leads to."""
     pages = [Page(hashes_of(texts), seeds_of(texts), array("I", numbers), whole, escaped)]
-    if any(text.startswith(_HUNK_STARTS) for text in texts):
+    if _HUNK_START.search("\n".join(["", *texts])):
         # A line that was removed, or is no part of a hunk, becomes a line break, which equals no line.
         texts = [text[1:] if text.startswith(("+", " ")) else "\n" for text in texts]
         pages.append(Page(hashes_of(texts), seeds_of(texts), array("I"), escaped=escaped, unsigned=True))
