@@ -110,7 +110,7 @@ def action_of(tool_name: str, arguments: Mapping[str, Any]) -> Action:
             ranged=any(arguments.get(name) is not None for name in _RANGE_FIELDS),
             reads=paths,
             files=paths or (shell.ANY_FILE,),
-            gutters=tools.gutters_of(tool_name),
+            gutters=tools.gutters_of(tool_name, arguments),
         )
     if role == "edit":
         return Action(role, files=paths, edits=paths or _patched(arguments), gutters=(gutter.TAB, gutter.ARROW))

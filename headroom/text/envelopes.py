@@ -44,8 +44,14 @@ _GEMINI_OUTPUT = "Output: "
 _FIELD = r'"\w{1,40}+": ?(?:"(?:[^"\\\n]{1,1000}+|\\.){0,80}+"|[\w.+-]{1,40}+),\s{0,20}+'
 # {"chunk_id":"0a1b2c","exit_code":0,"output":   or, in an MCP result,   {"type":"text","text":
 _JSON_OPENING = re.compile(rf'\{{\s{{0,20}}(?:(?!"output"|"text"){_FIELD}){{0,12}}+"(?P<key>output|text)": ?(?=")')
-# {"content":[
-_MCP_RESULT = re.compile(r'\s{0,20}\{\s{0,20}"content": ?\[')
+# {"content":[, perhaps after "_meta", or its list of blocks alone: [{"type":"text",
+_MCP_RESULT = re.compile(
+    r"""\s{0,20}(?: \{\s{0,20} (?:"(?:_meta|isError)":.{1,2000}?,\s{0,20})? "content":\ ?\[
+                  | \[\s{0,20}\{\s{0,20}"type":\ ?"text", )""",
+    re.VERBOSE | re.DOTALL,
+)
+# }],"structuredContent":{"result":
+_MCP_REPEAT = re.compile(r'[^\[]{0,200}?"structuredContent": ?\{\s{0,20}"\w{1,40}": ?')
 _SHELL_FIELDS = ('"chunk_id"', '"exit_code"', '"wall_time_seconds"')
 _FIELDS_REACH = 400  # characters
 _LEAST_SHARE = 0.3  # of a text, that its outputs make up; an MCP result can hold its own twice
@@ -54,13 +60,18 @@ _MOST_OUTPUTS = 64
 # Exit code 2, "exit_code":1, Process exited with code 1 or "isError":true
 _FAILURE = re.compile(r'(?i)(?:exit[ _]code|exited with code)"?:? ?-?[1-9]|"isError": ?true')
 
-# [15499 characters truncated], [12 lines omitted], ...output truncated..., Output too large or <response clipped>
 _CUT = re.compile(
-    r"\d \w+ (?:truncated|omitted\])|\[truncated|truncated output"
-    r"|(?:output|content|response|results?)(?: \w+){0,2} (?:truncated|too large|clipped|capped)",
-    re.IGNORECASE,
+    r"""
+      \d\ \w+\ (?:truncated|omitted|elided)(?![:>])     # 15499 characters truncated, but not a gap of ours
+    | \[[.\ ]*+(?:truncated|omitted\ \d)                # [truncated], [... omitted 744 of 1,000 lines ...]
+    | (?:\.\.\.|…|lines)\ ?\(truncated\)                # ... (truncated)
+    | truncated\ output | \.\ Full\ output:             # [Showing lines 9-20 of 20. Full output: /tmp/a.log]
+    | (?:output|content|response|results?|observation)(?:\ \w+){0,2}\ (?:truncated|too\ l(?:arge|ong)|clipped|capped)
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
-_CUT_WORDS = ("runcated", "RUNCATED", "omitted]", "too large", "clipped", "capped")  # quicker to find than the pattern
+# Quicker to find than the pattern
+_CUT_WORDS = ("runcated", "RUNCATED", " omitted", " elided", " too l", "clipped", "capped", "Full output")
 _CUT_REACH = 40  # characters
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -141,6 +152,12 @@ def _json_outputs(text: str, is_mcp: bool) -> Iterator[tuple[int, int, str]]:
         is_shell_output = opening["key"] == "output" and any(name in fields for name in _SHELL_FIELDS)
         if is_shell_output or (is_mcp and opening["key"] == "text"):
             yield opening.end() + 1, end - 1, body
+        # An MCP result often gives the same text again: "structuredContent":{"result":"..."}
+        if is_mcp and (again := _MCP_REPEAT.match(text, end)):
+            literal = text[opening.end() : end]
+            if text.startswith(literal, again.end()):
+                end = again.end() + len(literal)
+                yield again.end() + 1, end - 1, body
 
 
 def _plain(text: str) -> Envelope:

@@ -110,8 +110,10 @@ def _instructs(words: list[str]) -> bool:
     return nouns[-1] in _INSTRUCTING or "ask" in words
 
 
-def gutters_of(tool_name: str) -> tuple[gutter.Gutter, ...]:
+def gutters_of(tool_name: str, arguments: Mapping[str, Any]) -> tuple[gutter.Gutter, ...]:
     """The line numbers that a read tool may add."""
+    if tool_name == "read" and "path" in arguments:  # pi's, which adds none; opencode's takes filePath
+        return ()
     return _GUTTERS.get(tool_name, (gutter.TAB, gutter.ARROW))
 
 

@@ -66,7 +66,7 @@ def notes(opening: str, facts: Iterable[str]) -> list[str]:
         if len(lines[-1]) + len(fact) < _NOTE_CHARS:
             lines[-1] += f" | {fact}"
         else:
-            lines += textwrap.wrap(fact, _NOTE_CHARS)
+            lines += (f"summary, continued: {part}" for part in textwrap.wrap(fact, _NOTE_CHARS))
     return [note(quotable(line)) for line in lines]
 
 

@@ -57,12 +57,30 @@ def test_text_that_only_resembles_an_envelope_is_all_body(text):
     assert unwrap(text).body == text
 
 
-@pytest.mark.parametrize("more", [{}, {"structuredContent": {"log": BODY * 50}, "isError": True}])
+@pytest.mark.parametrize("more", [{}, {"structuredContent": {"log": [BODY * 50]}, "isError": True}])
 def test_mcp_result_printed_whole_is_unwrapped(more):
     result = {"content": [{"type": "text", "text": BODY * 50}], **more}
     envelope = unwrap(json.dumps(result, separators=(",", ":")))
     assert (envelope.body, envelope.failed) == (BODY * 50, bool(more))
     assert json.loads(envelope.wrap("view")) == result | {"content": [{"type": "text", "text": "view"}]}
+
+
+BLOCKS = [{"type": "text", "text": BODY * 50}]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        BLOCKS,
+        {"_meta": {"page": 1}, "content": BLOCKS},
+        {"content": BLOCKS, "structuredContent": {"result": BODY * 50}},
+    ],
+)
+def test_other_forms_of_an_mcp_result_are_unwrapped_and_so_is_a_second_copy_of_its_text(result):
+    text = json.dumps(result)
+    parts = unwrap_each(text)
+    assert {part.body for part in parts} == {BODY * 50}
+    assert "".join(part.wrap("view") for part in parts) == text.replace(json.dumps(BODY * 50), '"view"')
 
 
 @pytest.mark.parametrize(
@@ -75,6 +93,14 @@ def test_mcp_result_printed_whole_is_unwrapped(more):
         ("IMPORTANT: The file content has been truncated.", True),
         ("(Results are truncated. Consider using a more specific path or pattern.)", True),
         ("a<response clipped>", True),
+        ("a\n[... omitted 744 of 1,000 lines ...]\nb", True),
+        ("a\n[Showing lines 1401-2000 of 2000. Full output: /tmp/bash-1.log]", True),
+        ("a\n<output too long - dropped 812 lines from the middle>\nb", True),
+        ("a\n... [Tool output collapsed from previous turn: 18211 bytes omitted to conserve memory] ...", True),
+        ("a\n... +812 lines (truncated)", True),
+        ("a\n8123 characters elided\nb", True),
+        ("if (truncated) return;", False),
+        ("<<12 lines omitted>>", False),
         ("truncated := TruncateAt(lines, id)", False),
         ("<<12 lines omitted: noise>>", False),
     ],

@@ -8,6 +8,7 @@ from headroom.proxy.chain import Chain, Job
 from headroom.proxy.registry import interceptor_failure_counts
 from headroom.text import clients
 from headroom.transforms.base import Context
+from headroom.transforms.compression_summary import MARK, OWN_MARK
 
 GAP = re.compile(r"<<(\d+) (?:line|row)s? omitted[^<>]*>>")
 NAMES = [f"{verb}_{noun}" for verb in ("open", "shut", "turn", "lift") for noun in ("kiln", "loom", "mill", "silo")]
@@ -31,6 +32,8 @@ def rewrites(text, call="./run", request="", earlier="", **settings):
     failures = interceptor_failure_counts()
     done = Chain(HeadroomConfig(**settings), []).run(job)
     assert interceptor_failure_counts() == failures
+    marks = {mark for rewrite in done for mark in MARK.findall(rewrite.text) if mark not in text}
+    assert all(map(OWN_MARK.fullmatch, marks))
     return done
 
 

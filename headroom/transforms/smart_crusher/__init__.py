@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 
-from headroom.text import gutter
+from headroom.text import envelopes, gutter
 from headroom.transforms import cuts
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import marked, stored
@@ -93,7 +93,8 @@ def _view(text: str, context: Context) -> View | None:
         before = Selector(context, may_sample=True)
         if context.earlier and context.may_omit:
             write(_plain(context.earlier, context), before)
-        selector = Selector(context, cuts.is_large(text), before.records)
+        was_cut = context.may_omit and envelopes.cut_by_client(text)
+        selector = Selector(context, cuts.is_large(text), before.records, was_cut)
         shown = write(plain, selector)
     except RecursionError:
         logger.info("Data left whole: it is nested over %d levels deep", MAX_DEPTH)

@@ -29,6 +29,8 @@ _GAP_DETAIL_CHARS = 500
 _LABEL_FIELDS = ("title", "subject", "name", "key", "path", "file")
 # The words of bodyMass or body_mass
 _NAME_PART = re.compile(r"[A-Z]?[a-z]{3,}|[^\W_a-z]{3,}")
+# A cell of eight words or more: Please raise the limit on line 12 to 30.
+_SENTENCE = re.compile(r"(?<![^\t])(?:\S++ ++){7}[^\t]*+(?<=[.!?])")
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ class Selection:
 class Selector:
     """Selects from each collection in one text, and remembers what it met."""
 
-    def __init__(self, context: Context, may_sample: bool, earlier: Sequence[str] = ()) -> None:
-        """`earlier` are the `records` of the run before."""
+    def __init__(self, context: Context, may_sample: bool, earlier: Sequence[str] = (), was_cut: bool = False) -> None:
+        """`earlier` are the `records` of the run before. `was_cut` says that the client has cut the text."""
         self.may_omit = context.may_omit
         self.may_sample = may_sample and context.may_omit
         self.omitted = False
@@ -76,6 +78,7 @@ class Selector:
         self._context = context
         self._terms = question.terms(context)
         self._earlier = earlier
+        self.was_cut = was_cut
 
     def may_cut(self, count: int) -> bool:
         return self.may_omit and count >= MIN_ROWS
@@ -114,7 +117,7 @@ class Selector:
         if 3 * len(kept) > 2 * count:
             return whole
         self.omitted = True
-        summary = summarise(columns, count, len(kept), unit)
+        summary = summarise(columns, count, len(kept), unit, self.was_cut)
         return Selection(count, sorted(kept), unit, summary, _labels(columns, count, chars))
 
     def _odd(self, columns: list[Column], count: int) -> Iterator[Iterable[int]]:
@@ -159,10 +162,10 @@ def _records(columns: list[Column], count: int) -> list[str]:
 
 
 def _unlike_any_other(records: list[str]) -> Iterator[int]:
-    """The first record of each kind, and all of a small kind."""
+    """The first record of each kind, and all of a small kind. A sentence counts with its numbers."""
     kinds = defaultdict(list)
     for row, record in enumerate(records):
-        kinds[cuts.masked(record)].append(row)
+        kinds[cuts.masked(record), *_SENTENCE.findall(record)].append(row)
     for rows in kinds.values():
         yield from rows if len(rows) < _FEWEST_ALIKE else rows[:1]
 

@@ -13,10 +13,12 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.([0-9]{1,40}))?")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|\+00:00)?)?")
 
 
-def summarise(columns: Sequence[Column], count: int, shown: int, unit: str) -> list[str]:
+def summarise(columns: Sequence[Column], count: int, shown: int, unit: str, was_cut: bool) -> list[str]:
+    """Where the client has cut the text, these may not be all the rows."""
     counted = [f"{column.name}: {counts}" for column in columns if (counts := column.counted())]
     ranges = [f"{column.name}: {span}" for column in columns if not column.is_category and (span := _range(column))]
-    return notes(f"{shown} of {count} {unit}s shown. Summary of all {count}", counted + ranges[:_MOST_RANGES])
+    scope = f"these {count}, not of any that the client cut" if was_cut else f"all {count}"
+    return notes(f"{shown} of {count} {unit}s shown. Summary of {scope}", counted + ranges[:_MOST_RANGES])
 
 
 def _range(column: Column) -> str:
@@ -35,7 +37,7 @@ def _range(column: Column) -> str:
 
 
 def _are_numbers(values: list[str]) -> bool:
-    """1.204 beside 987 may be over a thousand, and 1.10 beside 1.9 may be a later version."""
+    """1.204 beside 987 may be over a thousand, and 1.10 or 1.14 beside 1.9 may be a later version."""
     fractions = set()
     for value in values:
         if not (number := _NUMBER.fullmatch(value)):
@@ -43,4 +45,10 @@ def _are_numbers(values: list[str]) -> bool:
         fractions.add(number[1] or "")
     lengths = set(map(len, fractions))
     is_padded = any(len(fraction) > 1 and fraction.endswith("0") for fraction in fractions)
+    if lengths == {1, 2} and not any(len(fraction) > 1 and fraction.startswith("0") for fraction in fractions):
+        return not is_padded and all(end(values, key=Decimal) == end(values, key=_as_version) for end in (min, max))
     return len(lengths) == 1 or (lengths != {0, 3} and not is_padded)
+
+
+def _as_version(value: str) -> list[int]:
+    return list(map(int, value.split(".")))

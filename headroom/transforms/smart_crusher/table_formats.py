@@ -37,6 +37,7 @@ class Table:
     names: list[str]
     rows: dict[int, list[str]]  # by line
     is_boxed: bool
+    ends_in_broken_row: bool  # a line below the rows has most of their cells
 
 
 def is_rule(line: str) -> bool:
@@ -69,11 +70,12 @@ def _parse(lines: list[str], numbers: list[int], split: _Split, has_header: bool
         return None
     body = numbers[has_header:]
     rows = {number: split(lines[number]) for number in body}
+    widest_footer = 0
     for number in reversed(body[-_MOST_FOOTER_LINES:]):  # a footer, or what the client's cut has left of a row
         is_short = 2 * len(lines[number].strip()) <= len(lines[body[0]].strip()) + 20
         if len(rows[number]) >= len(names) or not (rows[number] or is_short):
             break
-        del rows[number]
+        widest_footer = max(widest_footer, len(rows.pop(number)))
     if len(rows) < _MIN_ROWS or any(len(cells) != len(names) for cells in rows.values()):
         return None
     # Among rows with numbers, one of labels alone heads another table.
@@ -82,7 +84,7 @@ def _parse(lines: list[str], numbers: list[int], split: _Split, has_header: bool
         return None
     if split is _boxed and any(not any(cells[:2]) for cells in rows.values()):  # a value that wraps onto more lines
         return None
-    return Table(numbers[0] if has_header else None, names, rows, is_boxed=split is _boxed)
+    return Table(numbers[0] if has_header else None, names, rows, split is _boxed, 2 * widest_footer > len(names))
 
 
 def _is_header(cells: list[str]) -> bool:

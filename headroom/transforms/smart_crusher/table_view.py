@@ -33,6 +33,8 @@ def view(text: str, selector: Selector) -> str | None:
     for is_filled, block in _blocks(text):
         lines = list(block)
         table = table_formats.read(lines) if is_filled else None
+        if table and table.ends_in_broken_row and not selector.was_cut:
+            table = None  # a summary would leave that row out
         shown += _write(lines, table, _select(table, selector)) if table else lines
     return "\n".join(shown)
 
