@@ -7,23 +7,21 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from headroom import jsontext
-from headroom.ccr import coldness, our_tool
-from headroom.ccr.answers import GoneError
+from headroom.ccr import coldness, our_tool, recent_bodies
 from headroom.ccr.coldness import Coldness
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.fold_timing import FoldPlace, due_fold
 from headroom.ccr.folding import last_old_step
 from headroom.ccr.folds import Fold
 from headroom.ccr.guard import Guard
+from headroom.ccr.originals import Originals
 from headroom.ccr.our_tool import Choice, Circumstances, Tool
 from headroom.ccr.plan import InForce, Plan, Terms
 from headroom.ccr.progress import Progress
 from headroom.ccr.reading import knowing_its_shape
-from headroom.ccr.recent_bodies import PLACEHOLDER, SPELLED_PLACEHOLDER
 from headroom.ccr.recorder import Recorder, value_key
 from headroom.ccr.refusals import Novelty, Refusals
-from headroom.ccr.replies import NO_TOOL_EVER, NO_TOOL_YET, Reply, sent_keys
+from headroom.ccr.replies import NO_TOOL_EVER, NO_TOOL_YET, Reply
 from headroom.ccr.results import Results
 from headroom.ccr.rounds import Next, Rounds
 from headroom.ccr.sizes import chars_in
@@ -32,7 +30,7 @@ from headroom.ccr.tool_injection import TOOL_NAME, definition
 from headroom.ccr.walk import Walk
 from headroom.ccr.window import unreported
 from headroom.jsontext import Json
-from headroom.keys import digest, hash_of
+from headroom.keys import digest
 from headroom.providers.base import Wire
 from headroom.proxy.history import Shown
 
@@ -263,46 +261,27 @@ class Conversation:
             self.wire.continue_after(self.request, previous.last_id)
 
     def _note_request(self) -> None:
-        reading = self._progress.reading
         entries: dict[str, Json] = {}
         if self.definition and self._made.tool != self._before.tool:
             entries[self._made.tool] = self.definition
         if not self.novelties:
-            entries |= self._sent_note()
-        last = reading.next_position - 2
-        if self.state is State.CONTINUED and last > 0 and last not in reading.recorded.replies:
-            # Another instance may yet write that reply's record, and its hidden rounds would then be an edit.
-            blank = msgspec.structs.replace(self._begun_record(), complete=True)
-            entries |= dict.fromkeys(reading.keys.reply_ids(last, reading.steps[last].parts), blank.entry())
+            entries |= self._recorder.sent_note(self._made, self._before)
+        if self.state is State.CONTINUED:
+            entries |= self._recorder.blank_for_last_turn(self._begun_record())
         if entries:
             self.engine.ledger.record_or_defer(entries)
 
-    def _sent_note(self) -> dict[str, Json]:
-        """If the proxy is killed during the reply, the client may keep a part of it, which has no record."""
-        reading = self._progress.reading
-        position = reading.next_position
-        leaves_a_trace = position > 0 and reading.steps[position - 1].outputs  # each has an entry by now
-        if not self._made.tool or (leaves_a_trace and self._made.is_made_like(self._before)):
-            return {}
-        return dict.fromkeys(sent_keys(reading.keys, position, self._signs), self._made.entry())
-
     def accepted(self) -> None:
         """The provider has begun to answer a request with novelties. Only now do later ones build on those."""
-        self.engine.ledger.record_or_defer(self._sent_note())
+        self.engine.ledger.record_or_defer(self._recorder.sent_note(self._made, self._before))
+
+    @functools.cached_property
+    def _recorder(self) -> Recorder:
+        return Recorder(self.engine.ledger, self.caller.owner, self._progress.reading, self._signs)
 
     def encoded(self) -> bytes:
-        """The request as it now stands. The items that earlier requests had too are not spelled out again."""
-        history = self.wire.items(self.request)
-        items = history.copy()
-        known = zip(items, self._walk.items, self._walk.encoded, strict=False)
-        spelled = [encoded if item is walked else jsontext.encode(item) for item, walked, encoded in known]
-        spelled += map(jsontext.encode, items[len(spelled) :])
-        history[:] = [PLACEHOLDER]  # type: ignore[list-item]
-        try:
-            before, _, after = jsontext.encode(self.request).partition(SPELLED_PLACEHOLDER)
-        finally:
-            history[:] = items
-        return b"".join([before, b",".join(spelled), after])
+        """The request as it now stands."""
+        return recent_bodies.dumps(self.request, self.wire, self._walk.items, self._walk.encoded)
 
     def refused(self) -> None:
         """The provider refused this request, and took it without its novelties."""
@@ -421,29 +400,11 @@ class Conversation:
         walk = self._walk
         ours = list(walk.ours) if self.spliced else []
         self._guard = Guard(ours, walk.theirs, unseen_history=self.spliced and self._progress.previous is not None)
-        self._recorder = Recorder(self.engine.ledger, self.caller.owner, self._progress.reading, self._signs)
         if walk.continues:
             self._recorder.continues(*walk.continues)
         tool_name = TOOL_NAME if self.spliced and self._made.has_tool else ""
-        return Rounds(self.wire, self.request, tool_name, self._original, self._guard, self._media)
-
-    def _shown_under(self, hash_: str) -> Shown | None:
-        return next((each for each in self.shown if each.decision.hash == hash_), None)
-
-    def _original(self, hash_: str) -> str | None:
-        if folded := self._walk.originals.get(hash_):
-            return folded.text
-        shown = self._shown_under(hash_)
-        if shown and hash_of(shown.result.text) == hash_:  # the client may have cut its copy since
-            return shown.result.text
-        original = self.engine.original(self.caller, hash_)
-        if original is None and self.engine.was_granted(self.caller, hash_):
-            raise GoneError(hash_)
-        return original
-
-    def _media(self, hash_: str) -> Sequence[Json]:
-        folded = self._walk.originals.get(hash_)
-        return folded.media if folded else ()
+        self._originals = Originals(self.engine, self.caller, walk)
+        return Rounds(self.wire, self.request, tool_name, self._originals.text, self._guard, self._originals.media)
 
     def settle(self, rounds: Rounds) -> Next:
         """End a round, and record it before the provider or the client can act on it."""
@@ -451,10 +412,7 @@ class Conversation:
         next_ = rounds.settle()
         for answer in rounds.answers[answered:]:
             self._guard.answered(answer.text if answer.hash else "")
-            if folded := self._walk.put_away.get(answer.hash):
-                self.engine.fold_lessons.missed(folded.kind, folded.key, "", "" if answer.whole else "a part")
-            elif shown := self._shown_under(answer.hash):
-                self.engine.pipeline.retrieved(shown, answer.query)
+            self._originals.learn_from(answer)
         self.engine.memory.note_active(self.id, self.now)
         if not self._not_ours:
             prefix = tuple(self.prefix.values())

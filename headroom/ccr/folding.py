@@ -18,7 +18,7 @@ RECENT_REPLIES = 12  # their results stay
 # cost more than its stub has saved by then. So those stay for longer.
 _PATIENT_REPLIES = 30
 _SHORT_RESULT = 500  # tokens
-LEAST_FREED = 8_000  # tokens; less is not worth the model's trouble
+LEAST_FREED = 5_000  # tokens; less is not worth the model's trouble
 _STUB_TOKENS = 40
 _USUAL_RESULT = 4_000  # tokens
 _ROUND_WEIGHT = 1.5  # a retrieval costs the user time as well as money

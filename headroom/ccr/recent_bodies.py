@@ -1,9 +1,10 @@
-"""Parses only the part of a request's history that the request before it did not have, byte for byte."""
+"""Parses and encodes only the part of a request's history that the request before it did not have."""
 
 import json
 import re
 import secrets
 import threading
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from headroom import jsontext
@@ -11,8 +12,8 @@ from headroom.jsontext import Json
 from headroom.providers.base import Wire
 from headroom.providers.fields import UNREADABLE
 
-PLACEHOLDER = secrets.token_hex(16)  # stands in a history for items that are not spelled out
-SPELLED_PLACEHOLDER = jsontext.encode(PLACEHOLDER)
+_PLACEHOLDER = secrets.token_hex(16)  # stands in a history for items that are not spelled out
+_SPELLED_PLACEHOLDER = jsontext.encode(_PLACEHOLDER)
 
 _SMALLEST = 30_000  # bytes; a smaller body is parsed in no time
 _FEWEST_ITEMS = 6
@@ -65,9 +66,9 @@ class RecentBodies:
         skipped = known.ends[count - 1] if count else 0
         rest = body[start + skipped :]
         try:
-            request = jsontext.loads(b"".join([body[:start], SPELLED_PLACEHOLDER, b"" if count else b",", rest]))
+            request = jsontext.loads(b"".join([body[:start], _SPELLED_PLACEHOLDER, b"" if count else b",", rest]))
             items: list[Any] = wire.items(request)
-            if items.pop(0) != PLACEHOLDER:
+            if items.pop(0) != _PLACEHOLDER:
                 raise LookupError("what was found is not the history")
             added = len(items)
             items[:0] = known.items[:count]
@@ -84,6 +85,21 @@ class RecentBodies:
             while sum(len(each.spelled) for each in kept) > _MOST_BYTES:
                 kept.pop()
             self._histories = kept
+
+
+def dumps(request: Json, wire: Wire, known: Sequence[Json], encoded: Sequence[bytes]) -> bytes:
+    """As `jsontext.encode`. Where an item is still the one in `known`, its entry in `encoded` is used."""
+    history: list[Any] = wire.items(request)
+    items = history.copy()
+    pairs = zip(items, known, encoded, strict=False)
+    spelled = [spelling if item is earlier else jsontext.encode(item) for item, earlier, spelling in pairs]
+    spelled += map(jsontext.encode, items[len(spelled) :])
+    history[:] = [_PLACEHOLDER]
+    try:
+        before, _, after = jsontext.encode(request).partition(_SPELLED_PLACEHOLDER)
+    finally:
+        history[:] = items
+    return b"".join([before, b",".join(spelled), after])
 
 
 def _ends(spelled: bytes, count: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Writes the record of the reply to one request, after each of its rounds."""
+"""Writes the record of one request: a note when it is sent, and its reply after each round."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from headroom.cache.ledger import Ledger
 from headroom.ccr import sealed
 from headroom.ccr.folds import Original
 from headroom.ccr.reading import Reading
-from headroom.ccr.replies import Reply
+from headroom.ccr.replies import Reply, sent_keys
 from headroom.ccr.rounds import Rounds
 from headroom.jsontext import Json
 from headroom.keys import digest
@@ -27,6 +27,7 @@ class Recorder:
         self._ledger = ledger
         self._owner = owner
         self._keys = reading.keys
+        self._replies = reading.recorded.replies
         self._signs = signs
         self._position = reading.next_position
         self._values: dict[str, Json] = {}
@@ -35,6 +36,21 @@ class Recorder:
         continued = next(iter(reading.steps[self._position :]), Step(from_model=True, items=[]))
         self._begun = continued.parts
         self._lead = continued.items
+
+    def sent_note(self, made: Reply, before: Reply) -> dict[str, Json]:
+        """If the proxy is killed during the reply, the client may keep a part of it, which then has only this."""
+        leaves_a_trace = self._position > 0 and self._keys.steps[self._position - 1].outputs  # each has an entry
+        if not made.tool or (leaves_a_trace and made.is_made_like(before)):
+            return {}
+        return dict.fromkeys(sent_keys(self._keys, self._position, self._signs), made.entry())
+
+    def blank_for_last_turn(self, made: Reply) -> dict[str, Json]:
+        """For a last turn with no record. Another instance may yet write one, whose hidden rounds would be an edit."""
+        last = self._position - 2
+        if last <= 0 or last in self._replies:
+            return {}
+        blank = msgspec.structs.replace(made, complete=True)
+        return dict.fromkeys(self._keys.reply_ids(last, self._keys.steps[last].parts), blank.entry())
 
     def continues(self, rounds: tuple[str, ...], last_turn: list[Json]) -> None:
         """The turn that the request ends in was itself spliced."""
