@@ -4,10 +4,12 @@ import contextlib
 import json
 import re
 import shutil
+from urllib.parse import quote
 
 import pytest
 
 from headroom.cache import running
+from tests.cli.company_network import PASSWORD
 from tests.rig import eventually, systemd
 from tests.rig.desk import Desk, processes
 from tests.rig.real_clis import real_cli, sandbox  # noqa: F401
@@ -128,7 +130,7 @@ def always_on(claude, codex):
         shell.see(r"status line\? \[Y/n\]")
         shell.press("y\n")
         shell.see(r"Go ahead\? \[y/N\]")
-        assert "word" not in shell.text and settings.read_text() == before  # the end of the company's password
+        assert quote(PASSWORD, safe="") not in shell.text and settings.read_text() == before
         shell.press("y\n")
         assert "Headroom is on" in shell.ended()
 
