@@ -147,7 +147,9 @@ class Conversation:
     def rewrite(self, expects_reply: bool = True) -> None:
         results = Results(self.engine, self.caller)
         self._choose_tool(expects_reply)
-        self._place = FoldPlace.of(self.engine.ledger, self._progress.reading, self._made)
+        reading = self._progress.reading
+        if reading.at_users_turn or self.traits.clears:
+            self._place = FoldPlace.of(self.engine.ledger, reading, self._made)
         if self._place and Novelty.FOLD not in self._without and (waiting := self._place.recorded()):
             self._take_up(waiting)
         self._walk_history(results, expects_reply)

@@ -57,6 +57,7 @@ class Reading:
         start = len(self.steps)
         with knowing_its_shape():
             self.keys.add(steps)
+            self.keys.trail(len(self.steps))  # now, so that a checkpoint has it
         parts = [part for step in steps for part in step.parts]
         self._calls += [part for part in parts if part.kind == "call" and part.id]
         self.signed = self.signed or any(part.signed for part in parts)

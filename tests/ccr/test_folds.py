@@ -159,7 +159,7 @@ def test_what_came_under_an_opt_out_never_folds_and_such_a_request_makes_no_fold
 
 def test_nothing_folds_where_little_is_freed_or_the_lifetime_or_the_price_is_unknown(begin, provider):
     for agent, old in [
-        (begin(), large(1)),
+        (begin(), [(read("/src/a.py"), source_file(150))]),
         (begin(GEMINI, cache_minutes=0), None),
         (begin(like={"model": "a-model-with-no-price"}), None),
     ]:
@@ -195,6 +195,13 @@ def test_recent_results_and_those_that_instruct_stay(begin, provider):
     folded = after_a_pause(agent, provider)
     changed = [number for number, text in enumerate(before.results) if folded.results[number] != text]
     assert changed == [5, 6, 7, 8]
+
+
+def test_a_short_result_stays_for_longer(begin, provider):
+    for recent, folds in [(12, False), (30, True)]:
+        agent = begin()
+        work(agent, provider, [(read("/src/short.py"), source_file(15)), *large()], recent)
+        assert after_a_pause(agent, provider).results[0].startswith(STUB) == folds
 
 
 def test_a_result_that_ends_in_a_reminder_stays(begin, provider):
@@ -288,7 +295,7 @@ def test_images_and_secrets_fold_and_come_back_without_touching_the_disk(wire, b
     agent = begin(wire)
     picture = screenshot(100)
     secrets = "".join(f"TOKEN_{number}=quetzalcoatl{number * 7919}\n" for number in range(60))
-    work(agent, provider, [(read("/tmp/shot.png"), picture), (read("/src/.env"), secrets), *large()])
+    work(agent, provider, [(read("/tmp/shot.png"), picture), (read("/src/.env"), secrets), *large()], recent=30)
     shown = provider.last.of("result")[0].images
     asks = [Retrieve(marker=0), Retrieve(marker=1), Retrieve(marker=1, lines="3")]
     folded = after_a_pause(agent, provider, [Think(), *asks], [Think(), "Seen."])
@@ -473,9 +480,10 @@ def test_a_turn_of_reasoning_alone_does_not_vanish(begin, provider):
 def test_a_folded_secret_that_the_model_then_uses_stays_off_the_disk(begin, provider, headroom_home):
     agent = begin()
     secrets = "".join(f"TOKEN_{number}=quetzalcoatl{number * 7919}\n" for number in range(60))
-    work(agent, provider, [(read("/src/.env"), secrets), *large()])
+    work(agent, provider, [(read("/src/.env"), secrets), *large()], recent=30)
     use = shell("TOKEN_2=quetzalcoatl15838 ./deploy")
     after_a_pause(agent, provider, [Think(), Retrieve(marker=0)], [Think(), use])
+    assert provider.last.results[-1] == secrets
     assert on_disk(headroom_home).count(b"quetzalcoatl") == 0
 
 
