@@ -1,6 +1,6 @@
 """What each past request was billed without Headroom: its recorded usage, made believable, on the user's terms."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -22,6 +22,7 @@ _TELLING_CHARS = 2_000  # in less, reminders and the framing of a turn would wei
 _ENOUGH_SAMPLED = 100_000  # tokens
 _SCALES = (0.7, 2.5)  # anything else has another cause, such as an image
 _CLEARED = "[cleared]"
+_LEAST_LOSS = 1_000  # tokens; a prompt can lose fewer with a reminder
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,13 @@ class _Thread:
     prefix: int
     last: PastRequest | None = None
     prompt: int = 0
-    cleared: dict[int, Json] = field(default_factory=dict)  # by the id() of the item that it replaces
+    cleared: dict[int, list[Json]] = field(default_factory=dict)  # by the id() of the item that they replace
+    replies: deque[PastRequest] = field(default_factory=deque)  # those whose reasoning may still be in the prompt
+
+    def as_billed(self, history: list[Json]) -> list[Json]:
+        if not self.cleared:
+            return history
+        return [each for item in history for each in self.cleared.get(id(item), (item,))]
 
 
 class Baseline:
@@ -74,19 +81,22 @@ class Baseline:
 
     def bill(self, recorded: PastRequest) -> Billed:
         thread = self._threads.get(recorded.thread) or self._begin(recorded)
+        already_cleared = len(thread.cleared)
         usage = self._believable(recorded, thread)
-        history = recorded.history
-        if thread.cleared:
-            history = [thread.cleared.get(id(item), item) for item in history]
+        estimated = usage is not recorded.usage
+        scale = 1.0 if estimated else self._scale(recorded, thread.last)
+        if not estimated and len(thread.cleared) == already_cleared:
+            _explain_loss(recorded, thread, scale)
+        history = thread.as_billed(recorded.history)
         request = replace(recorded, history=history, usage=usage, model=self._terms.model or recorded.model)
         pause = None
         if thread.last and thread.last.model == recorded.model:
             pause = recorded.time - thread.last.time
         old = min(thread.prompt, usage.prompt)
-        estimated = usage is not recorded.usage
-        scale = 1.0 if estimated else self._scale(recorded, thread.last)
         billed = Billed(request, thread.shared, thread.prefix, old, pause, scale, estimated)
         thread.last = recorded
+        if recorded.parameters is None:  # a flow's history is what was really sent
+            thread.replies.append(recorded)
         thread.prompt = usage.prompt
         if self._terms.cache_seconds and recorded.cache_seconds:
             return _with_lifetime(billed, self._terms.cache_seconds)
@@ -122,7 +132,7 @@ class Baseline:
             return usage
         if usage.prompt and usage.prompt < size_of(newest) * _TOLERANCE:
             self._trusted = False
-        whole = size_of([thread.cleared.get(id(item), item) for item in request.history])
+        whole = size_of(thread.as_billed(request.history))
         if usage.prompt and usage.prompt >= whole * _TOLERANCE:
             return usage
         if usage.prompt and self._trusted:
@@ -161,7 +171,26 @@ def _with_lifetime(recorded: Billed, seconds: int) -> Billed:
     return billed
 
 
-def _clear(wire: Wire, items: list[Json], excess: int, cleared: dict[int, Json]) -> None:
+def _explain_loss(request: PastRequest, thread: _Thread, scale: float) -> None:
+    """A prompt that shrinks while its history grows has lost reasoning or results. No fold can save those again."""
+    last = thread.last
+    if not last or not thread.replies or last.model != request.model or not last.history:
+        return
+    lost = float(last.usage.prompt + last.usage.output - request.usage.prompt)
+    if lost < _LEAST_LOSS or request.history[: len(last.history)] != last.history:
+        return
+    wire = request.origin.wire
+    while lost > 0 and thread.replies:
+        earlier = thread.replies.popleft()
+        reasons = any(part.kind == "reasoning" for step in read_steps(wire, earlier.reply) for part in step.parts)
+        if reasons and (bare := wire.without_reasoning(earlier.reply, {})):
+            thread.cleared |= {id(item): [] for item in earlier.reply} | {id(earlier.reply[0]): bare}
+            lost -= max(0, earlier.usage.output - size_of(earlier.reply) * scale)
+    if lost >= _LEAST_LOSS:
+        _clear(wire, last.history, round(lost / scale), thread.cleared)
+
+
+def _clear(wire: Wire, items: list[Json], excess: int, cleared: dict[int, list[Json]]) -> None:
     """Clients clear old results without a word in their files. What the prompt had no room for was not in it."""
     for item in items:
         if excess <= 0:
@@ -171,5 +200,5 @@ def _clear(wire: Wire, items: list[Json], excess: int, cleared: dict[int, Json])
         (step,) = read_steps(wire, [jsontext.copy(item)])
         for result in step.results:
             wire.fold(result, _CLEARED)
-        cleared[id(item)] = step.items[0]
+        cleared[id(item)] = step.items
         excess -= size_of([item]) - size_of(step.items)

@@ -32,7 +32,8 @@ class Quotes:
                 self._hide(shown.result.text)
         if not self._lines and not self._names:
             return []
-        said = "\n".join(jsontext.strings([part.input for part in reply.parts if part.kind == "call"]))
+        spoken = [part.input if part.kind == "call" else part.text for part in reply.parts if part.kind != "reasoning"]
+        said = "\n".join(jsontext.strings(spoken))
         lines = _take(self._lines, _line_ends(said))
         names = _take(self._names, _NAME.findall(said))
         unseen = _missing_from(conversation.wire.items(conversation.request), [*lines, *names])

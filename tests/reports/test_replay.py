@@ -128,6 +128,24 @@ def test_a_reply_that_quotes_a_folded_result_pays_for_its_retrieval(balanced, sa
     assert recent["usd"]["net"] - folded["usd"]["net"] > tokens.count(prose(3)) * 8 / 1e6
 
 
+def test_a_quotation_in_the_models_own_words_needs_a_retrieval_too(balanced, save):
+    rows = Day().read_files(40).pause(7_200).finish(f"The file says:\n{prose(3).splitlines()[9]}")
+    assert balanced(save(rows))["hidden_rounds"] == 1
+
+
+@pytest.mark.parametrize("lost", [40 * Day.THOUGHT, 25_000], ids=["the reasoning", "results too"])
+def test_what_the_prompt_lost_anyway_is_not_saved_again(balanced, save, lost):
+    def sent(tokens_lost):
+        day = Day().read_files(40).pause(7_200).call("Bash", {"command": "ls"}, "a.md").pause(7_200)
+        report = balanced(save(day.lose(tokens_lost).finish()))
+        return report["tokens"]["billed"], report["tokens"]["net"]
+
+    billed, net = sent(0)
+    billed_after_loss, net_after_loss = sent(lost)
+    assert billed_after_loss == pytest.approx(billed, abs=1_500)  # a fold had already taken those tokens
+    assert net - net_after_loss == pytest.approx(lost, abs=1_500)
+
+
 def test_a_call_that_names_what_a_view_left_out_pays_for_a_search(balanced, save):
     log = "".join(f"10:00:{n % 60:02} INFO finished job_{7_000_000 + 13 * n} in {n % 90} ms\n" for n in range(900))
     day = Day().call("Bash", {"command": "./jobs"}, log).call("Bash", {"command": "./redo job_7005421"}, "ok")

@@ -121,8 +121,13 @@ class Day:
         self._add("user", {"content": "Go on."})
         return self
 
-    def finish(self):
-        self._reply({"type": "text", "text": "Done."})
+    def lose(self, count):
+        """The client or the provider takes tokens out of the prompt, and no row says so."""
+        self._prompt -= count
+        return self
+
+    def finish(self, text="Done."):
+        self._reply({"type": "text", "text": text})
         return self.rows
 
     def _wait(self, seconds):
