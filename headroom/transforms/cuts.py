@@ -36,10 +36,11 @@ _GENERATED = re.compile(
       | (?=[\w+/-]{60})(?=\S{0,90}(?:\d[A-Z]|[A-Z]\d))[\w+/-]++   # base64
       | (?:0x|(?=[a-f]*+\d))[0-9a-f]{6,}+(?![g-z]|\.\d)           # 9fceb02, 0x7fffd0
       | (?:[A-Za-z]*+\d++){3}[A-Za-z\d]*+                         # 8f3k2m, 1h2m3s
-      | (?<![^\W\d][_-])(?<!\d\.)(?!\d++(?:\.\d++){3})            # unless it is the 3 of web-3 or of 10.0.0.3:
+      | (?<![^\W\d][_/-])(?<!\d[.-])                              # unless it is the 3 of web-3, disk/3 or ip-10-3,
+        (?!\d{1,3}+\.\d++\.\d{1,3}+(?!\d))                        # of 10.0.0.3, or of version 1.2.3:
         \d++(?:[.:T-]\d++)*+                                      # 12, 0.25, 2031-05-06T08:00:12
       | [A-Za-z]*+\d{4,}+                                         # the 96497 of acct_96497
-    )(?![\w-]{0,60}+\.[a-z]{1,5}\b)                               # but nothing in a file's name
+    )(?![\w/@-]{0,60}+\.[A-Za-z])                                 # but nothing in the name of a file or host
     """,
     re.VERBOSE,
 )

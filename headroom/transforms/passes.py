@@ -15,17 +15,20 @@ _PASSED = r"""
   | ===\ (?:RUN|PAUSE|CONT)\ +\S+(?=\r?\n\ *(?:===|---\ PASS))  # Go, unless the test's own output follows
   | \[\ RUN\ +\]\ \S+\r?\n\[\ +OK\ \]\ .*                 # GoogleTest: [ RUN ] A.B, then [ OK ] A.B
   | \d+/\d+\ Test\ +\#\d+:\ \S+\ \.+\ +Passed\ .*         # CTest: 1/9 Test #1: a ... Passed 0.01 sec
-  | \S.*\ >\ .*\ PASSED                                   # Gradle: ShedTest > opens() PASSED
+  | [\w.]*[A-Z]\w*\ >\ .*\ PASSED                         # Gradle: ShedTest > opens() PASSED
   | PASS\ +\S+\.(?:test|spec)\.\w+(?:\ \([\d.]+\ s\))?    # Jest: PASS src/a.test.js
 """
-# Any script may print these, so they count only above a runner's verdict.
+# Any script may print these, so they count only beside a runner's verdict that has about as many tests.
 _TICKED = r"""
   | (?<=\ )[✓✔√]\ .* | [✓✔]\ .*\([\d.]+ms\)               # an indented tick, or Node's: ✔ opens (0.4ms)
-  | (?:\#\ Subtest:\ .*\n\ *)?ok\ \d+\ (?!.*\#\ (?:SKIP|TODO)).*  # TAP: ok 1 - opens, and Node's lines around it
+  | (?:\#\ Subtest:\ .*\n\ *)?ok\ \d+\ (?!.*\#\ (?i:skip|todo)).*  # TAP: ok 1 - opens, and Node's lines around it
     (?:\n\ +---(?:\n\ +(?:duration_ms|type):.*)*\n\ +\.\.\.)?
 """
 # "Tests:  9 passed" (Jest, Vitest), "  9 passing (3ms)" (Mocha, Playwright), "# pass 9" (Node), "1..9" (TAP)
-_VERDICT = re.compile(r"\n *+(?:Tests:?  +\d|\d+ pass(?:ing|ed) \(\d|[ℹ#] pass +\d|1\.\.\d)")
+_VERDICT = re.compile(r"\n *+(?:Tests:?  +\d|\d+ pass(?:ing|ed) \(\d|[ℹ#] pass +\d|1\.\.\d).{0,200}")
+# The 9 of "9 passing (3ms)"
+_COUNT = re.compile(r"(?<![\d(])\d{1,9}\b")
+_TICKS_PER_TEST = 2  # suites and files get one too
 _HINTS = ("PASS", "\nok ", ". ok", "OK ]", "Passed", "%]", "✓", "✔", "√")
 _HINT_CHARS = 30_000
 
@@ -36,7 +39,9 @@ def blanked(text: str) -> str:
     ends = text if len(text) <= 2 * _HINT_CHARS else text[:_HINT_CHARS] + text[-_HINT_CHARS:]
     if not any(hint[0] in ends and hint in ends for hint in _HINTS):  # one character is far quicker to rule out
         return text
-    forms = _PASSED + _TICKED if _VERDICT.search(text) else _PASSED
+    tests = sum(max(map(int, _COUNT.findall(verdict)), default=0) for verdict in _VERDICT.findall(f"\n{text}"))
+    ticks = sum(map(text.count, ("✓", "✔", "√", "\nok ")))
+    forms = _PASSED + _TICKED if tests and ticks <= _TICKS_PER_TEST * tests else _PASSED
     return re.sub(rf"^(?=.{{0,600}}+$)\ *+(?:{forms})\r?$", _blank_lines, text, flags=re.VERBOSE | re.MULTILINE)
 
 

@@ -2,9 +2,9 @@
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from headroom.text import envelopes
 from headroom.transforms.base import Context
@@ -15,6 +15,7 @@ _LONGEST_SOURCE = 4_000
 _LONGEST_TERM = 80
 _MOST_TERMS = 48
 _MOST_RECORDS = 100
+_MOST_COMPARED = 5_000  # records
 _PROBE_PIECES = 8
 # Spread over a text by the golden ratio, so that they keep step with no pattern in it
 _PROBES = [step * 0.618034 % 1 for step in range(1, 10)]
@@ -26,6 +27,8 @@ _TERM = re.compile(r"\w+(?:[-./:@+]+\w+)*")
 _FLEETING = re.compile(
     r"(?=[\d.a-f-])(?:\d{4}-\d\d-\d\d|\d\d:\d\d:[\d.,]+|(?<![\d.])[\d.]++ ?[mµn]?s\b|\b[0-9a-f-]{8,64}+\b)"
 )
+# 12 or 0.25
+_NUMBER = re.compile(r"[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _FILLER = frozenset(
     _TERM.findall(
         "the and for are was were what which who how why when where with that this these those from have has had does"
@@ -86,12 +89,37 @@ def _having(term: str, records: Sequence[str]) -> list[int]:
 
 def changed(records: Sequence[str], earlier: Sequence[str]) -> set[int]:
     """Where a run differs from the one before. If most of it does, it is new output and no rerun."""
-    if not records or not earlier or _is_new(records, "\n".join(earlier)):
+    if not records or not earlier:
         return set()
-    for numbers in _differences(records, earlier):
-        if 2 * len(numbers) <= len(records):
-            return numbers
-    return set()
+    found = _with_new_numbers(records, earlier) if len(records) == len(earlier) else set()
+    if not _is_new(records, "\n".join(earlier)):
+        few = (numbers for numbers in _differences(records, earlier) if 2 * len(numbers) <= len(records))
+        found.update(next(few, ()))
+    return found
+
+
+def _with_new_numbers(records: Sequence[str], earlier: Sequence[str]) -> set[int]:
+    """Where every line differs, as by a process's id or a timing, the two runs are compared number by number.
+
+    A number counts if it is seldom new at its place in a line, or if it has grown or shrunk tenfold.
+    """
+    if len(records) > _MOST_COMPARED:
+        return set()
+    new = defaultdict(list)
+    leaps = defaultdict(list)
+    for row, (record, before) in enumerate(zip(records, earlier, strict=True)):
+        if record == before:
+            continue
+        pairs = list(zip(_NUMBER.findall(record), _NUMBER.findall(before), strict=False))
+        for at, pair in enumerate(pairs):
+            if pair[0] != pair[1]:
+                new[len(pairs), at].append(row)
+                low, high = sorted(int(number.replace(".", "")) for number in pair)
+                if high >= 10 * (low + 1):
+                    leaps[len(pairs), at].append(row)
+    few = [rows for rows in (*new.values(), *leaps.values()) if len(rows) <= FEW]
+    found = set(chain.from_iterable(few))
+    return found if len(found) <= _MOST_RECORDS else set()
 
 
 def _is_new(records: Sequence[str], earlier: str) -> bool:

@@ -57,7 +57,7 @@ def test_anything_may_go_from_a_large_result_under_a_note():
         ("at 0x7fffd0e0", "at 0xffffabcd"),
         ("id 123e4567-e89b-12d3-a456-426614174000", "id abcdefab-0000-4fff-bfff-0123456789ab"),
         ("acct_96497", "acct_10002"),
-        ("GET /carts/91", "GET /carts/1204"),
+        ("GET /carts/9100", "GET /carts/1204"),
         ("10.0.0.3:60562", "10.0.0.3:60576"),
     ],
 )
@@ -69,6 +69,7 @@ def test_numbers_times_and_generated_ids_are_masked(one, other):
     ("one", "other"),
     [
         ("web-3", "web-4"),
+        ("/dev/pts/3", "/dev/pts/4"),
         ("sda1", "sda2"),
         ("10.0.0.3", "10.0.0.4"),
         ("step_3.sql", "step_15.sql"),

@@ -29,6 +29,9 @@ _AUTHORED = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+# job:7:exit:1 or MISS/503/1204
+_JOINED = re.compile(r"[^\W\d][\w.-]*+(?:[:/][\w.-]++){2,8}")
+_JOINTS_TO_SPACES = str.maketrans(":/", "  ")
 # Any word: the "in" of "7 in 12"
 _LETTERS = re.compile(r"\b[^\W\d_]{2,}\b")
 
@@ -75,6 +78,7 @@ class Log:
                 name = cells[0].rstrip(":")
             else:
                 yield Column(name if cells[0][:1].isdigit() else "", cells, kind)
+                yield from _fields_within(cells, kind)
                 name = ""
 
     def _is_noise(self, kind: list[int]) -> bool:
@@ -101,6 +105,15 @@ class Log:
                 by_length[len(words)].append(Group(words, numbers))
         for same_length in by_length.values():
             yield from joined(same_length)
+
+
+def _fields_within(cells: Sequence[str], kind: list[int]) -> Iterator[Column]:
+    """The fields with few values in a word that joins several, such as the 503 of MISS/503/1204."""
+    if not _JOINED.fullmatch(cells[0]) or is_stamped(cells[0]):
+        return
+    for parts in _transposed(" \0 ".join(cells).translate(_JOINTS_TO_SPACES), len(cells)):
+        if (column := Column("", parts, kind)).is_category:
+            yield column
 
 
 def _transposed(text: str, count: int) -> Iterable[Sequence[str]]:

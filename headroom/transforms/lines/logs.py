@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from headroom.text import gutter
 from headroom.transforms import cuts, passes, question
 from headroom.transforms.base import Compressor, Context, View
-from headroom.transforms.columns import ALARM, notes
+from headroom.transforms.columns import notes
 from headroom.transforms.compression_summary import gap
 from headroom.transforms.lines.fold import SHORTEST_GAP, hold_for, is_diff_or_document
 from headroom.transforms.lines.kinds import Log, is_stamped
@@ -105,7 +105,7 @@ class _Fold:
             self._counts.append([f"{each.name} {counts}".lstrip() for each in columns if (counts := each.counted())])
 
     def _changed(self, earlier: str) -> Iterator[int]:
-        for line in question.changed(self._lines, earlier.split("\n")) if earlier else ():
+        for line in question.changed(self._lines, earlier.rstrip().split("\n")) if earlier else ():
             yield bisect_left(self._log.starts, line + 1) - 1
 
     def _show_headings(self) -> None:
@@ -122,14 +122,14 @@ class _Fold:
                 if self._kind_of[heading] in found:
                     continue
                 is_next = heading + 1 == entry or heading + 1 in found.values()
-                if is_next or (len(found) < _MOST_HEADINGS and not ALARM.search(self._texts[heading], 0, 200)):
+                if is_next or len(found) < _MOST_HEADINGS:
                     found[self._kind_of[heading]] = heading
             self._shown.update(found.values())
 
     def _could_head(self, kind: list[int]) -> bool:
-        """A heading has other lines below it. One without a time may also head some empty sections."""
+        """A heading has other lines below it. One without a time may also head many empty sections."""
         doubled = list(map(operator.sub, kind[1:], kind)).count(1)
-        return not doubled or (3 * doubled < len(kind) and not is_stamped(self._texts[kind[0]]))
+        return not doubled or (5 * doubled < 4 * len(kind) and not is_stamped(self._texts[kind[0]]))
 
     def view(self) -> Iterator[str]:
         starts = self._log.starts

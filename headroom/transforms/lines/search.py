@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
+from headroom.text.clients import file_name
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import TWIN
 from headroom.transforms.lines.diagnostics import LOCATED
@@ -157,7 +158,11 @@ def _paths(lines: list[str]) -> list[str]:
     for number in range(1, len(lines) - 1):
         if lines[number].rstrip("\r") == "--" and paths[number - 1] == paths[number + 1]:
             paths[number] = paths[number - 1]
-    return paths
+    # Context needs a hit, or app.log-2031-05-06.gz would pass for it. A client may spell one file's folder in two ways.
+    with_hits = {path for path, line in zip(paths, lines, strict=True) if line.startswith(":", len(path))}
+    names = set(map(file_name, with_hits))
+    without = {path for path in set(paths) - with_hits if file_name(path) not in names}
+    return ["" if path in without else path for path in paths]
 
 
 def _belongs(line: str, path: str) -> bool:

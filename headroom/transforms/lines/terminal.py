@@ -1,10 +1,11 @@
-"""Removes colour codes, and the frames of a progress line that a terminal would have drawn over."""
+"""Removes colour codes, and gives each frame of a redrawn line a line of its own, or leaves the earlier ones out."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
 from headroom.transforms.base import Compressor, Context, Stage, View
+from headroom.transforms.compression_summary import gap
 from headroom.transforms.lines import logs
 from headroom.transforms.lines.fold import rewrite_in_slices
 
@@ -16,6 +17,8 @@ _TO_LINE_START = re.compile(r"\x1b\[[01]?G|\x08{2,}")
 _PROGRESS = re.compile(r"(?<![^ \[(])(\d{1,12}(?:\.\d+)?)(?: ?%|/\d+(?![\d/]))")
 # The words of a frame, without units such as MiB and it/s
 _WORDS = re.compile(r"[^\W\d]{4,}")
+_FEWEST_FRAMES = 3
+_REDRAWN = "drawn over by the next"
 _MEANINGFUL_COLOUR = ("--color-words", "--word-diff=color", "--color-moved")
 
 
@@ -32,19 +35,22 @@ class Terminal(Compressor):
             return None
         if any(option in context.action.command for option in _MEANINGFUL_COLOUR) or not logs.is_log(text, context):
             return None
-        return View(rewrite_in_slices(text, _clean), omits=False)
+        view = rewrite_in_slices(text, lambda part: _clean(part, context.may_omit))
+        return View(view, omits=context.may_omit and f" omitted: {_REDRAWN}>>" in view)
 
 
-def _clean(text: str) -> list[str]:
+def _clean(text: str, may_omit: bool) -> list[str]:
     lines = _CODE.sub("", _TO_LINE_START.sub("\r", text)).split("\n")
-    return ["\n".join(_drawn(line)) if "\r" in line[:-1] else line for line in lines]
+    return ["\n".join(_drawn(line, may_omit)) if "\r" in line[:-1] else line for line in lines]
 
 
-def _drawn(line: str) -> Iterator[str]:
+def _drawn(line: str, may_omit: bool) -> Iterator[str]:
     """Frames go only if they have the same words and a figure that climbs. Others stay: CR can end a row too."""
     frames = [frame.rstrip() for frame in line.split("\r") if frame.strip()]
     for _, run in groupby(frames, key=lambda frame: (_WORDS.findall(frame), not _PROGRESS.search(frame))):
         alike = list(run)
         figures = [float(found[1]) for found in map(_PROGRESS.search, alike) if found]
         is_progress = len(set(figures)) > 1 and figures == sorted(figures)
-        yield from alike[-1:] if is_progress else alike
+        if may_omit and is_progress and len(alike) >= _FEWEST_FRAMES:
+            alike = [gap(len(alike) - 1, detail=_REDRAWN), alike[-1]]
+        yield from alike

@@ -161,10 +161,11 @@ def test_a_tree_keeps_every_name_at_its_depth(nodes):
 @given(
     st.lists(st.tuples(st.sampled_from(["", "\x1b[1;31m", "\x1b[0m", "\x1b[K", "\x1b]8;;x\x07"]), words, st.booleans()))
 )
-def test_the_view_is_what_a_terminal_would_show(rows):
+def test_codes_go_and_each_frame_becomes_a_line(rows):
     frames = "\rloading 10%\rloading 55%\rloading 100% "
     lines = [f"{code}{frames * redrawn}{text[:3]}{code}" for code, text, redrawn in rows]
-    assert view_of(Terminal(), lines) == [f"{'loading 100% ' * redrawn}{text[:3]}" for _, text, redrawn in rows]
+    shown = "loading 10%\nloading 55%\nloading 100% "
+    assert "\n".join(view_of(Terminal(), lines)) == "\n".join(shown * redrawn + text[:3] for _, text, redrawn in rows)
 
 
 @pytest.mark.parametrize(
