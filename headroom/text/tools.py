@@ -66,8 +66,8 @@ _PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "notebook_path
 # The words of get_memory_usage, getMemoryUsage or get-memory-usage
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _INSTRUCTING = frozenset(
-    {"skill", "instruction", "guideline", "guidance", "convention", "playbook", "runbook", "rule", "prompt"}
-    | {"memory", "plan", "question", "agent", "subagent"}
+    {"skill", "instruction", "guide", "guideline", "guidance", "convention", "playbook", "runbook", "rule"}
+    | {"prompt", "memory", "plan", "question", "agent", "subagent"}
 )
 _LISTING = frozenset({"list", "search", "find", "query", "count", "explain", "describe"})
 _PREPOSITIONS = frozenset({"for", "of", "by", "from", "in", "to", "with"})

@@ -31,6 +31,7 @@ ALARM = re.compile(
 
 _MOST_CATEGORIES = 16
 _MOST_EXAMPLES = 6
+_MOST_USUAL = 3
 _MOST_UNITS = 4
 _MOST_REPEATS = 3
 _MOST_BREAKS = 6
@@ -92,19 +93,22 @@ class Column:
         return bool(_CLOCK.search(self.cells[0], 0, _VALUE_CHARS))
 
     def counted(self) -> str:
-        """Each of a few values with its count, or else the one that most cells have. Empty if there is none."""
+        """Each of a few values with its count, or else those that most cells have. Empty if there are none."""
         if 2 * (len(self.counts) - 1) > len(self.cells):
             return ""
-        common = self.counts.most_common(None if self.is_category else 1)
-        if not self.is_category and (self._is_clock or not len(self.cells) / 2 < common[0][1] < len(self.cells)):
+        common = self.counts.most_common(None if self.is_category else _MOST_USUAL)
+        if not self.is_category:
+            common = [(value, count) for value, count in common if 10 * count > len(self.cells)]
+        others = len(self.cells) - sum(count for _, count in common)
+        if not self.is_category and (self._is_clock or not 0 < others < len(self.cells) / 2):
             return ""
         parts = []
         for value, count in common:
             if len(value) > _VALUE_CHARS:
                 value = f"{value[: _VALUE_CHARS // 2]}…{value[-_VALUE_CHARS // 2 :]}"
             parts.append(f"{value or '(empty)'} ×{count}")
-        if not self.is_category:
-            parts.append(f"others ×{len(self.cells) - common[0][1]}")
+        if others:
+            parts.append(f"others ×{others}")
         return ", ".join(parts)
 
     def rows_by_value(self, values: Collection[str]) -> Collection[list[int]]:

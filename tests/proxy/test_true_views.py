@@ -39,6 +39,16 @@ def test_sentences_that_differ_only_in_numbers_all_stay():
     assert all(body in shown for body in bodies)
 
 
+def test_field_that_only_failed_records_have_is_counted():
+    jobs = [{"id": n, "ms": n * 37 % 900, "fault": {"code": 5} if n % 7 == 3 else None} for n in range(400)]
+    assert "fault.code: in 57 rows" in view(json.dumps(jobs))
+
+
+def test_usual_values_are_counted_beside_many_others():
+    text = table("id,status", lambda n: f"{n},{(200, 204, 400 + n % 29)[n % 3]}")
+    assert "status: 200 ×300, 204 ×300, others ×300" in view(text)
+
+
 def test_read_tool_that_adds_no_numbers_keeps_those_of_the_file():
     text = "\n".join(f"{n}: {'  ' * (n % 2)}{name} and oil it" for n, name in enumerate(NAMES, 1))
     assert Conversation().call("read", {"path": "steps.txt"}, text).text == text

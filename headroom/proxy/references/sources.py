@@ -18,7 +18,7 @@ from headroom.transforms.lines import folders
 
 _MOST_LINES = 25_000
 _LONGEST_TEXT = 1_000_000
-_SEED_CHARS = 12  # a passage is found by a line as long as this
+_SEED_CHARS = 8  # a passage is found by a line as long as this
 # @@ -1,2 +1,3 @@ or *** Add File: a.py
 _HUNK_START = re.compile(r"\n(?:@@ |\*\*\* Add File: )")
 _CACHED_LINES = 100_000

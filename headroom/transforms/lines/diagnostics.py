@@ -11,7 +11,7 @@ from headroom.transforms.base import Compressor, Context, Stage, View
 from headroom.transforms.compression_summary import gap, note
 from headroom.transforms.lines.fold import is_diff_or_document
 
-_FEWEST = 3  # places; a log repeats a message from one place, and there the order matters
+_FEWEST = 3  # places
 _WIDTH = 400
 # src/a.c:12:5 or src/a.ts(12,5)
 _PLACE = r"(?P<place>(?:[A-Za-z]:)?(?=[^\s:(]*\.[A-Za-z])[^\s:(]++(?::\d++(?::\d++)?|\(\d+,\d+\)))"
@@ -45,15 +45,27 @@ class Diagnostics(Compressor):
             return None
         lines = text.split("\n")
         may_sample = context.may_omit and cuts.is_large(text)
-        groups = defaultdict(list)
+        groups = defaultdict[tuple[str, int | str], list[_Message]](list)
+        section = end = 0
         for message in _messages(lines):
-            if context.may_omit or not message.body:
+            if any(map(str.strip, lines[end : message.lines.start])):
+                section += 1
+            end = message.lines.stop
+            if not message.body:  # it leaves no mark behind, so it must not leave its heading
+                groups[message.text, section].append(message)
+            elif context.may_omit:
                 groups[message.text, _body_key(message.body, may_sample)].append(message)
-        repeated = [group for group in groups.values() if len({each.place for each in group}) >= _FEWEST]
+        repeated = list(filter(_is_repeated, groups.values()))
         if not repeated:
             return None
         omits = any(group[0].body for group in repeated)
         return View("\n".join(_view(lines, repeated)), omits)
+
+
+def _is_repeated(group: list[_Message]) -> bool:
+    """Lines that come from one place again and again are a log, in which the order matters."""
+    places = {message.place for message in group}
+    return len(places) >= _FEWEST and (bool(group[0].body) or 2 * len(places) > len(group))
 
 
 def place_of(entry: str) -> str:
@@ -82,10 +94,8 @@ def _messages(lines: list[str]) -> Iterator[_Message]:
             yield _Message(range(first, stop), found["place"], text.rstrip(), lines[start + 1 : stop])
 
 
-def _body_key(body: list[str], may_sample: bool) -> str | None:
+def _body_key(body: list[str], may_sample: bool) -> str:
     """What the tool says below a message must be the same. So must the source that it quotes, unless that may go."""
-    if not body:
-        return None
     if may_sample:
         return "".join(filter(str.isalpha, "".join(filterfalse(_SOURCE.match, body))))
     return cuts.masked("\n".join(body)).replace(" ", "")

@@ -7,6 +7,7 @@ from decimal import Decimal
 from headroom.transforms.columns import MISSING, Column, notes
 
 _MOST_RANGES = 16
+_MOST_SPARSE = 8
 # -12 or 0.25, but not 007
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.([0-9]{1,40}))?")
 # 2031-05-06, or 2031-05-06T08:00:12Z: as text, these sort by time
@@ -17,8 +18,15 @@ def summarise(columns: Sequence[Column], count: int, shown: int, unit: str, was_
     """Where the client has cut the text, these may not be all the rows."""
     counted = [f"{column.name}: {counts}" for column in columns if (counts := column.counted())]
     ranges = [f"{column.name}: {span}" for column in columns if not column.is_category and (span := _range(column))]
+    sparse = [f"{each.name}: in {having} {unit}s" for each in columns if (having := _having(each)) < count]
     scope = f"these {count}, not of any that the client cut" if was_cut else f"all {count}"
-    return notes(f"{shown} of {count} {unit}s shown. Summary of {scope}", counted + ranges[:_MOST_RANGES])
+    facts = counted + sparse[:_MOST_SPARSE] + ranges[:_MOST_RANGES]
+    return notes(f"{shown} of {count} {unit}s shown. Summary of {scope}", facts)
+
+
+def _having(column: Column) -> int:
+    """How many records have this field. An error's own fields are often the only sign of it."""
+    return len(set(column.rows))
 
 
 def _range(column: Column) -> str:

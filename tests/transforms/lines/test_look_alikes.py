@@ -73,3 +73,15 @@ def test_rerun_keeps_a_timing_that_leapt_though_all_timings_are_new():
     before = [f"--- PASS: TestKiln{n} (0.0{10 + n % 7}s)" for n in range(400)]
     after = [f"--- PASS: TestKiln{n} (0.{'940' if n == 170 else f'0{20 + n % 9}'}s)" for n in range(400)]
     assert after[170] in folded(after, earlier="\n".join(before))
+
+
+def test_message_does_not_move_away_from_its_heading():
+    text = "".join(f"== {name} ==\nsrc/{name}.c:3:5: error: implicit declaration of function oil\n" for name in NAMES)
+    assert seen(text, "make all") == text
+
+
+def test_log_that_names_its_source_lines_keeps_its_order():
+    text = "".join(
+        f"main.go:{10 + n % 4}: the line was closed\nmain.go:77: {name} it\n" for n, name in enumerate(NAMES)
+    )
+    assert seen(text) == text
