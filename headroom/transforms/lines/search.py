@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
-from headroom.text.clients import file_name
 from headroom.transforms.base import Compressor, Context, View
 from headroom.transforms.compression_summary import TWIN
 from headroom.transforms.lines.diagnostics import LOCATED
@@ -19,6 +18,8 @@ _NUMBERED = re.compile(rf"({_DRIVE}[^\s:][^\t:]{{0,300}}+):\d+:")
 _PLAIN = re.compile(rf"({_DRIVE}[^\s:]{{1,300}}+):")
 # src/a.py-12-text
 _CONTEXT = re.compile(rf"({_DRIVE}[^\s:]{{1,300}}?\.[A-Za-z]\w{{0,9}})-\d+-")
+# src/a.py:12: or src/a.py-12-
+_PLACE = re.compile(r"([^\s:]{1,300}?\.[A-Za-z]\w{0,9})[:-](\d{1,9})[:-]")
 # The end of a.py
 _SUFFIX = re.compile(r"\w\.[A-Za-z]\w{0,9}$")
 # src/run, a.py or Makefile
@@ -82,6 +83,8 @@ def _rewrite(text: str, one_file: bool) -> list[str]:
     if one_file:
         end = len(lines) - (not lines[-1])
         return _join_equal(lines[:end]) + lines[end:]
+    if "\n/" in text:
+        lines = _with_one_spelling(lines)
     pairs = groupby(zip(_paths(lines), lines, strict=True), key=lambda pair: pair[0])
     groups = _gather_twins([_Group(path, [line for _, line in run]) for path, run in pairs])
     parts: list[list[str]] = []
@@ -90,6 +93,21 @@ def _rewrite(text: str, one_file: bool) -> list[str]:
         parts.append([*(_headed(group, next_line) if group.path else group.lines), *group.twins])
         next_line = next((line for line in group.lines if line.rstrip() != "--"), next_line)
     return [line for part in reversed(parts) for line in part]
+
+
+def _with_one_spelling(lines: list[str]) -> list[str]:
+    """Claude Code gives some of a file's lines under its full path, and the next under a relative one."""
+    places = [_PLACE.match(line) for line in lines]
+    full_paths = {}
+    for one, other in pairwise(places):
+        if one and other and one[1] != other[1] and int(one[2]) + 1 == int(other[2]):
+            short, full = sorted((one[1], other[1]), key=len)
+            if full.startswith("/") and full.endswith(f"/{short}"):
+                full_paths[short] = full
+    return [
+        full_paths[place[1]] + line[place.end(1) :] if place and place[1] in full_paths else line
+        for place, line in zip(places, lines, strict=True)
+    ]
 
 
 def _headed(group: _Group, next_line: str) -> list[str]:
@@ -158,11 +176,9 @@ def _paths(lines: list[str]) -> list[str]:
     for number in range(1, len(lines) - 1):
         if lines[number].rstrip("\r") == "--" and paths[number - 1] == paths[number + 1]:
             paths[number] = paths[number - 1]
-    # Context needs a hit, or app.log-2031-05-06.gz would pass for it. A client may spell one file's folder in two ways.
+    # Context needs a hit, or app.log-2031-05-06.gz would pass for it.
     with_hits = {path for path, line in zip(paths, lines, strict=True) if line.startswith(":", len(path))}
-    names = set(map(file_name, with_hits))
-    without = {path for path in set(paths) - with_hits if file_name(path) not in names}
-    return ["" if path in without else path for path in paths]
+    return [path if path in with_hits else "" for path in paths]
 
 
 def _belongs(line: str, path: str) -> bool:

@@ -85,3 +85,13 @@ def test_log_that_names_its_source_lines_keeps_its_order():
         f"main.go:{10 + n % 4}: the line was closed\nmain.go:77: {name} it\n" for n, name in enumerate(NAMES)
     )
     assert seen(text) == text
+
+
+def test_file_under_two_spellings_has_one_heading_only_where_its_numbers_go_on():
+    def hits(step):
+        paths = ["src/kiln.py", "/home/ann/orchard/src/kiln.py"] * 8
+        return "\n".join(f"{path}:{10 + n * step}:    {NAMES[n]}()" for n, path in enumerate(paths))
+
+    lines = [f"{10 + n}:    {name}()" for n, name in enumerate(NAMES[:16])]
+    assert seen(hits(1), "rg -n kiln").split("\n") == ["/home/ann/orchard/src/kiln.py:", *lines]
+    assert seen(hits(2), "rg -n kiln") == hits(2)
