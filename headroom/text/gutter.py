@@ -82,7 +82,8 @@ def _run_at(lines: Sequence[str], start: int, gutters: Collection[Gutter]) -> Ru
     if not first:
         return None
     for gutter in gutters:
-        if gutter.ambiguous and start:
+        fills_padding = 0 < gutter.width <= len(first[1])  # then nothing tells it from a table's first column
+        if fills_padding or (gutter.ambiguous and start):
             continue
         run = Run(start, int(first[1]), gutter.separator, _texts(lines, start, int(first[1]), gutter))
         if len(run.texts) > 1 and (not gutter.ambiguous or _is_file(run, lines)):

@@ -21,7 +21,7 @@ OWN_MARK = re.compile(
           | (?:part\ of\ |searched\ )?lines?\ \d                        # lines 10-50 of 300
           | page\ \d+\ (?:is\ the\ last|ends\ here)                     # page 2 is the last
           | the\ above\ is\ the\ first\ of\ \d | \d+\ of\ \d+\ \w+\ shown  # the above is the first of 400
-          | summary,\ continued:\                                       # where either runs over one mark
+          | summary,\ continued:\                                       # summary, continued: ms: 3 to 90
           | below,\ [A-H]\ =\ [-dlcbps][-r][-w]                         # below, A = -rw-r--r-- 1 ann staff
           | \d+\ JSON\ objects\ as\ a\ table | in\ every\ row(?=>)
           | table\ shown\ without\ its | tree\ drawn\ with\ two | the\ text\ of\ an\ HTML\ page;

@@ -49,6 +49,11 @@ def test_usual_values_are_counted_beside_many_others():
     assert "status: 200 ×300, 204 ×300, others ×300" in view(text)
 
 
+def test_column_of_long_ids_is_not_the_numbering_of_another_command():
+    text = "     1\timport oil\n     2\toil.it()\n" + "".join(f"{n}\t{name}\n" for n, name in enumerate(NAMES, 100_001))
+    assert view(text, "cat -n a.py; ./export") == text
+
+
 def test_read_tool_that_adds_no_numbers_keeps_those_of_the_file():
     text = "\n".join(f"{n}: {'  ' * (n % 2)}{name} and oil it" for n, name in enumerate(NAMES, 1))
     assert Conversation().call("read", {"path": "steps.txt"}, text).text == text

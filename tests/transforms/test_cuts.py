@@ -2,6 +2,7 @@
 
 import pytest
 
+from headroom import tokens
 from headroom.transforms import cuts
 from headroom.transforms.base import Compressor, Context, View
 from tests.transforms.seen import NAMES
@@ -86,3 +87,9 @@ def test_names_hosts_and_files_are_not(one, other):
 def test_a_long_text_is_masked_as_each_of_its_lines_is():
     lines = [f" web-{n % 7}  10.0.0.{n}:80 at 0x{n * 7919**3:x}\t{line} 雪٣ \ud83d" for n, line in enumerate(log(200))]
     assert cuts.masked("\n".join(lines)).split("\n") == list(map(cuts.masked, lines))
+
+
+def test_padded_lines_are_not_overrated():
+    lines = [f"tests/test_kiln.py::test_fires[{n}] PASSED".ljust(130) + f"[{n % 100:3}%]\n" for n in range(130)]
+    texts = ["".join(lines[:count]) for count in range(40, 130)]
+    assert all(cuts.is_small(text) for text in texts if tokens.count(text) < 1_800)
