@@ -61,6 +61,7 @@ class KeepWarm:
         # Only these hold a credential. When they are too many, the oldest goes without its refreshes.
         self._held: LRUCache[str, http.HTTPFlow] = LRUCache(_HELD_BYTES, getsizeof=_size)
         self._clients = Clients()
+        self._last_seen = ("", "")  # a connection, and the conversation on it
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="headroom-warm")
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -86,7 +87,10 @@ class KeepWarm:
 
         interactive = warm_policy.is_interactive(flow.request.headers.get("user-agent", ""), conversation.caller.kind)
         self._watches[name] = _Watch(name, conversation.engine, flow.id, interactive, earlier)
-        self._later(self._clients.saw, flow.client_conn, name, interactive)
+        seen = (flow.client_conn.id, name)
+        if seen != self._last_seen:  # else nothing would change, and to wake the thread costs time
+            self._last_seen = seen
+            self._later(self._clients.saw, flow.client_conn, name, interactive)
         stayed_here = earlier is not None and earlier.token == conversation.follows
         if not stayed_here and (conversation.follows or conversation.caller.session):
             self._later(warmth.note_arrival, ledger_table(conversation.engine.config), name)
