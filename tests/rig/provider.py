@@ -149,6 +149,8 @@ class Provider:
         request.at = self.now()
         path = urlsplit(request.url).path
         wire = next((wire for wire in FORMATS if wire.paths.search(path)), None)
+        if path.startswith("/api/claude_code/"):  # it would wait five seconds at each start for a valid policy
+            return _plain(404, {"path": path})
         if wire is None:
             return _plain(200, {"path": path})
         try:
