@@ -168,7 +168,7 @@ def claude_code_compacts(program):
         model.replies += [*([Think(), read] for read in reads[20:]), [Think(), "All is read."]]
         assert "All is read." in headless(desk, *claude, "Read the rest", "--continue")
         hidden = unfolded.usage.prompt - model.requests[seen].usage.prompt
-        assert hidden > unfolded.usage.prompt / 2, (hidden, unfolded.usage)
+        assert hidden > 100_000
         [compaction] = [each for each in provider.requests if "compaction" in each.headers.values()]
         assert len(compaction.hashes) >= 20
         assert not [request.rejection for request in provider.requests if request.rejection]
