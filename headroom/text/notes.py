@@ -22,7 +22,9 @@ _INSTRUCTIONS = re.compile(
 _COMPACTION = re.compile(r"(?i)create a detailed summary of|context checkpoint compaction")
 # ... [Tool output collapsed from previous turn: 18211 bytes omitted to conserve memory] ...
 _CUT_LATER = re.compile(r"\n\.\.\. \[Tool output collapsed [^\]\n]*\][. ]*\Z")
-_REMINDER_END = "</system-reminder>"  # a reminder can carry what the user typed while a tool ran
+# A reminder in words can carry what the user typed while a tool ran. One that is a lone element is a figure:
+# <system-reminder>\n<total_tokens>150000 tokens left</total_tokens>\n</system-reminder>
+_WORDED_REMINDER = re.compile(r"<system-reminder>(?!\s*<(\w+)>[^<]*</\1>\s*</system-reminder>)")
 
 
 def says_unchanged(text: str) -> bool:
@@ -37,11 +39,15 @@ def was_cut_later(text: str) -> bool:
 
 def instructs(call: ToolCall, text: str) -> bool:
     """Whether a result tells the model what to do: a skill, a plan, a report, or the user's own words."""
-    if _FROM_USER.search(text, 0, _LONGEST_NOTE) or text[-_LONGEST_NOTE:].rstrip().endswith(_REMINDER_END):
+    if _FROM_USER.search(text, 0, _LONGEST_NOTE) or _ends_in_words_of_the_client(text):
         return True
     action = clients.describe(call)
     paths = jsontext.strings(dict(call.input)) if action.role == "read" else action.reads
     return action.role == "instructions" or any(map(_INSTRUCTIONS.search, paths))
+
+
+def _ends_in_words_of_the_client(text: str) -> bool:
+    return text[-_LONGEST_NOTE:].rstrip().endswith("</system-reminder>") and bool(_WORDED_REMINDER.search(text))
 
 
 def asks_for_summary(prompts: list[str]) -> bool:

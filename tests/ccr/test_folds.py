@@ -204,10 +204,12 @@ def test_a_short_result_stays_for_longer(begin, provider):
         assert after_a_pause(agent, provider).results[0].startswith(STUB) == folds
 
 
-def test_a_result_that_ends_in_a_reminder_stays(begin, provider):
+def test_a_result_that_ends_in_a_reminder_stays_unless_that_is_a_figure(begin, provider):
     agent = begin()
     reminder = "\n<system-reminder>\nThe user adds: keep the old API.\n</system-reminder>"
-    [first, *_] = work(agent, provider, [(read("/src/a.py"), source_file(300) + reminder), *large()])
+    figure = "\n<system-reminder>\n<total_tokens>9000 tokens left</total_tokens>\n</system-reminder>"
+    old = [(read("/src/a.py"), source_file(300) + reminder), *large()]
+    [first, *_] = work(agent, provider, [(call, text + figure) for call, text in old])
     folded = after_a_pause(agent, provider)
     assert (len(stubs(folded)), folded.results[0] == first) == (4, True)
 

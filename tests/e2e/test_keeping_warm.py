@@ -75,11 +75,11 @@ def test_refresh_repeats_the_last_hidden_round(warm, begin, provider):
 @pytest.mark.parametrize(
     ("keywords", "expected"),
     [
-        ({"login": True, "reply": shell()}, False),
+        ({"login": True, "reply": shell("make")}, False),
         ({"interactive": False}, False),
-        ({"interactive": False, "reply": shell()}, True),
+        ({"interactive": False, "reply": shell("make")}, True),
         ({"kind": "subagent", "agent_id": "a1"}, False),
-        ({"kind": "subagent", "agent_id": "a1", "reply": shell()}, True),
+        ({"kind": "subagent", "agent_id": "a1", "reply": shell("make")}, True),
         ({"kind": "auxiliary"}, False),
         ({"headers": {"x-headroom": "off"}}, False),
         ({"url": "https://openrouter.ai/api/v1/messages"}, False),
