@@ -46,10 +46,9 @@ def _own_settings(savings: Savings) -> Iterator[Advice]:
     returns = words.counted(savings.counts["returns"], "return")
     why = f"Keeping the cache warm cost more than it saved: {refreshes} led to {returns}."
     yield Advice(-levers["refreshes"], why, "keep_warm_minutes: 0", where)
-    # A result that was folded, and then retrieved, is not among the shortened ones that were.
-    each_retrieval = -levers["hidden_rounds"] / max(1, len(savings.retrievals))
+    each_retrieval = -levers["hidden_rounds"] / max(1, savings.total.retrieved + savings.others_retrieved)
     if savings.folds:
-        cost = each_retrieval * (len(savings.retrievals) - savings.total.retrieved)
+        cost = each_retrieval * savings.others_retrieved
         why = "Folds, with the retrievals that followed them, cost more than they saved."
         yield Advice(cost - levers["folds"], why, "folds: false", where)
         return  # excluding a tool would also keep its results from being folded

@@ -9,7 +9,7 @@ from headroom.ccr.balance import dollars, tokens
 from headroom.printable import one_line
 from headroom.reports import days, words
 from headroom.reports.stakes import Stakes
-from headroom.reports.tally import UNKNOWN, Fold, Labels, Row, Tally, largest, tally
+from headroom.reports.tally import UNKNOWN, Fold, Labels, Marked, Retrieval, Row, Tally, largest, tally
 
 BY_REQUEST = ("day", "client", "model", "conversation", "project")
 BY_RESULT = ("tool", "interceptor")
@@ -29,10 +29,10 @@ class Savings:
         self.started: dict[str, Labels] = {}  # by conversation
         self.folds: list[Fold] = []  # the newest first
         self.largest: list[Shortened] = []
-        self.retrieved: list[Shortened] = []
+        self.retrieved: dict[str, Shortened] = {}  # by hash
         self._rows: defaultdict[str, defaultdict[str, Row]] = defaultdict(lambda: defaultdict(Row))
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._sought: dict[str, Labels] = {}  # retrievals of results that have not come up yet, by hash
+        self._sought: dict[str, list[Retrieval]] = {}  # of results that have not come up yet, by hash
 
         self.retrievals = self._counts["retrievals"]  # by hash
         self.left_alone = self._counts["left_alone"]  # by reason
@@ -59,17 +59,36 @@ class Savings:
         self.started |= earlier.started
         self.folds += sorted(earlier.folds, key=lambda fold: -fold.time)
         self.largest = largest([*self.largest, *earlier.largest])
-        self._sought |= earlier.retrievers
-        if self._sought:
-            for result in earlier.results:
-                if result.hash in self._sought:
-                    self._count_retrieved(result, self._sought.pop(result.hash))
+        for retrieval in earlier.retrievals:
+            self._sought.setdefault(retrieval.hash, []).append(retrieval)
+        candidates = [each for each in earlier.marked if each.result.hash in self._sought]
+        for marked in sorted(candidates, key=lambda each: -each.time):
+            self._claim_retrievals(marked)
+
+    def _claim_retrievals(self, marked: Marked) -> None:
+        """Many results can have one original. A retrieval is of the latest before it in its own conversation."""
+        result = marked.result
+        own = []
+        others = []
+        for each in self._sought[result.hash]:
+            if each.time >= marked.time and marked.conversation in (each.labels.conversation, UNKNOWN):
+                own.append(each)
+            else:
+                others.append(each)
+        self._sought[result.hash] = others
+        if own:
+            self._count_retrieved(result, own[0].labels)
 
     def _count_retrieved(self, result: Shortened, labels: Labels) -> None:
-        self.retrieved.append(result)
+        self.retrieved[result.hash] = result
         self.total.retrieved += 1
         for by, name in {**labels._asdict(), "tool": result.tool, "interceptor": result.interceptor}.items():
             self._rows[by][name or UNKNOWN].retrieved += 1
+
+    @property
+    def others_retrieved(self) -> int:
+        """Results that were retrieved and not shortened, such as folded ones."""
+        return len({(each.labels.conversation, each.hash) for sought in self._sought.values() for each in sought})
 
     @property
     def cache_hit_rate(self) -> float | None:

@@ -64,6 +64,20 @@ class Fold(Struct, array_like=True, gc=False):
     fold: Folded
 
 
+class Marked(Struct, array_like=True, gc=False):
+    """A shortened result, and where it came up."""
+
+    time: float
+    conversation: str
+    result: Shortened
+
+
+class Retrieval(Struct, array_like=True, gc=False):
+    time: float
+    labels: Labels
+    hash: str
+
+
 class Tally(Struct):
     """It holds plain data alone, so that it can be stored."""
 
@@ -73,9 +87,9 @@ class Tally(Struct):
     last_seen: dict[str, float]  # by client
     started: dict[str, Labels]  # by conversation: those of its first request
     folds: list[Fold]
-    retrievers: dict[str, Labels]  # by hash: those of a request that retrieved it
+    retrievals: list[Retrieval]
     largest: list[Shortened]
-    results: list[Shortened]
+    marked: list[Marked]  # those that have a hash, and so can be retrieved
 
 
 def removed(result: Shortened) -> int:
@@ -85,7 +99,9 @@ def removed(result: Shortened) -> int:
 def largest(results: Iterable[Shortened]) -> list[Shortened]:
     """The same view of the same original is listed once."""
     candidates = heapq.nlargest(10 * LISTED, results, key=removed)
-    return list({(each.hash or each.key, each.after): each for each in candidates}.values())[:LISTED]
+    return list({(each.hash or each.name or each.key, each.before, each.after): each for each in candidates}.values())[
+        :LISTED
+    ]
 
 
 def tally(records: Iterable[Record]) -> Tally:
@@ -117,14 +133,17 @@ class _Adder:
         self._last_seen: defaultdict[str, float] = defaultdict(float)
         self._started: dict[str, Labels] = {}
         self._folds: list[Fold] = []
-        self._retrievers: dict[str, Labels] = {}
-        self._results: dict[str, Shortened] = {}  # by key; a request that is tried again lists its results again
+        self._retrievals: list[Retrieval] = []
+        self._results: dict[str, Marked] = {}  # by key; a request that is tried again lists its results again
         self._cuts: balance.Cuts = defaultdict(complex)
 
     def add(self, labels: Labels, records: list[Record]) -> None:
         """All of these records have the same labels."""
         known = len(self._results)
-        self._results |= {result.key: result for record in records for result in record.shortened}
+        for record in records:
+            for result in record.shortened:
+                if result.key not in self._results:
+                    self._results[result.key] = Marked(record.time, labels.conversation, result)
         row = self._book(labels, records)
         row.results = len(self._results) - known
         for by, name in zip(Labels._fields, labels, strict=True):
@@ -179,12 +198,12 @@ class _Adder:
         self._counts["totals"]["hidden_rounds"] += len(record.rounds[1:])
         for hash_ in record.retrieved:
             self._counts["retrievals"][hash_] += 1
-            self._retrievers[hash_] = labels
+            self._retrievals.append(Retrieval(record.time, labels, hash_))
         if record.fold and record.rounds:
             self._folds.append(Fold(record.time, labels, record.fold))
 
     def finish(self) -> Tally:
-        results = list(self._results.values())
+        results = [each.result for each in self._results.values()]
         kinds = Counter(map(attrgetter("tool", "interceptor"), results))
         for kind in dict.fromkeys([*kinds, *self._cuts]):
             saved = self._cuts[kind]
@@ -198,7 +217,7 @@ class _Adder:
             last_seen=dict(self._last_seen),
             started=self._started,
             folds=self._folds,
-            retrievers=self._retrievers,
+            retrievals=self._retrievals,
             largest=largest(results),
-            results=results,
+            marked=[each for each in self._results.values() if each.result.hash],
         )

@@ -1,5 +1,8 @@
 """Reports as text. Names come from clients and models, so none is read as markup or reaches the terminal raw."""
 
+import io
+import sys
+
 from rich import box
 from rich.console import Console
 from rich.table import Column
@@ -20,6 +23,8 @@ _ROWS = 100
 
 class Terminal:
     def __init__(self) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale lacks characters that names have
+            sys.stdout.reconfigure(errors="replace")
         self._console = Console(markup=False, emoji=False, highlight=False)
         if not self._console.is_terminal:
             self._console.width = _PIPED_WIDTH

@@ -254,6 +254,25 @@ def test_times_in_other_forms(headroom, when, requests):
     assert headroom.json("savings", "--since", when)["requests"] == requests
 
 
+@pytest.mark.parametrize("sessions", ["abc", ["", "", ""]], ids=["with sessions", "as released"])
+def test_results_with_one_original_are_each_retrieved_or_not(sessions):
+    def conversation(number, retrievals):
+        result = Shortened(str(number), RESULT.hash, "Bash", "logs", 9, 1)
+        same = {"session": sessions[number], "rounds": [WARM]}
+        yield record(time=1e9 + 10 * number, shortened=[result], **same)
+        yield record(time=1e9 + 10 * number + 1, retrieved=[RESULT.hash] * retrievals, **same)
+
+    savings = Savings([*conversation(0, 2), *conversation(1, 0), *conversation(2, 1)])
+    assert (savings.total.results, savings.total.retrieved, savings.others_retrieved) == (3, 2, 0)
+
+
+def test_an_ascii_locale_gets_the_whole_report():
+    journal.append(record(rounds=[WARM], cuts=NEW, shortened=[RESULT], project="/home/zoë/店"))
+    command = [sys.executable, "-c", "from headroom.cli.main import main; main()", "savings", "--by", "project"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
+    assert b"/home/zo?/?" in done.stdout
+
+
 # As version 0.1 wrote them.
 RELEASED = """
 {"time":%f,"pid":7,"client":"Claude Code","host":"api.anthropic.com","model":"claude-opus-5-5","status":200,\

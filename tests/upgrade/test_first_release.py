@@ -113,4 +113,5 @@ def test_the_originals_and_the_journal_open_whole(tmp_path, monkeypatch):
     report = data.as_json(savings.of_journal())
     assert report["requests"] == 6 * len(CLIENTS) * len(ENDINGS)
     assert report["results_shortened"] == 4 * len(CLIENTS) * len(ENDINGS)
+    assert report["results_retrieved"] >= len(CLIENTS) * len(ENDINGS)  # although all have the same originals
     assert report["tokens"]["net"] > 0
