@@ -16,9 +16,11 @@ from msgspec import Struct
 
 from headroom.cache.tables import LIFETIME_S, StoreError, make_private
 from headroom.config import home
+from headroom.places import home_folder
 from headroom.usage import Usage
 
 FORMAT = "v1"
+_FOLDER = f"journal-{FORMAT}"
 FILES = "????-??-??.jsonl"
 SUMS = ".sums"  # beside a day's file: what reports have made of it
 
@@ -112,22 +114,34 @@ _decoder = msgspec.json.Decoder(Record)
 
 
 def folder(base: Path | None = None) -> Path:
-    return (base or home()) / f"journal-{FORMAT}"
+    return (base or home()) / _FOLDER
 
 
-def append(record: Record, base: Path | None = None) -> None:
-    """Raises OSError."""
+def append(record: Record, base: Path | None = None) -> bool:
+    """Returns whether the record began a new day's file. Raises OSError."""
     # The line break comes first, so that a line torn by a full disk does not take the next one with it.
-    line = b"\n" + json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode()
-    path = folder(base) / _file_name(record.time)
-    if not path.exists():
-        make_private(path.parent)
-        _expire(path.parent)
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    line = b"\n" + _encode(record)
+    path = f"{base or home_folder()}/{_FOLDER}/{_file_name(record.time)}"  # pathlib would take longer than the write
+    is_new = False
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+    except FileNotFoundError:
+        is_new = True
+        make_private(folder(base))
+        _expire(folder(base))
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         os.write(descriptor, line)  # one appending write does not mix with another process's
     finally:
         os.close(descriptor)
+    return is_new
+
+
+def _encode(record: Record) -> bytes:
+    try:
+        return msgspec.json.encode(record)
+    except UnicodeEncodeError:  # half of a surrogate pair, which a client can put in a name
+        return json.dumps(msgspec.to_builtins(record), ensure_ascii=False).encode(errors="replace")
 
 
 def _expire(where: Path) -> None:
@@ -169,7 +183,7 @@ def _parse_line(line: bytes) -> Record | None:
     try:
         return _decoder.decode(line)
     except ValueError:
-        # msgspec refuses half of a surrogate pair, which a client can put in a name.
+        # msgspec refuses half of a surrogate pair, which version 0.1 wrote.
         with contextlib.suppress(ValueError):
             return _decoder.decode(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
     return None

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import fcntl
 import json
 import os
 import time
@@ -13,6 +14,7 @@ from headroom.places import home_folder
 
 FOLDER = "sessions-v1"
 _LIFETIME_S = 30 * 24 * 3600
+_MOST_BYTES = 65_536
 _KEPT_ANYWAY = 200  # the newest, so that a wrong clock removes none that is in use
 
 
@@ -34,9 +36,17 @@ class Session:
 
 def read(session_id: str, home: os.PathLike[str] | None = None) -> Session | None:
     try:
-        with open(_file(session_id, home), "rb") as file:
-            return Session(**json.load(file))
-    except (OSError, TypeError, ValueError):
+        with open(_file(session_id, home), "rb", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            return _parse(file.read())
+    except OSError:
+        return None
+
+
+def _parse(content: bytes) -> Session | None:
+    try:
+        return Session(**json.loads(content.decode()))
+    except (TypeError, ValueError):
         return None
 
 
@@ -50,22 +60,31 @@ def note(
     home: os.PathLike[str] | None = None,
 ) -> None:
     """Add a request's saving to its session's. What is None stays as it was. Raises OSError."""
-    path = _file(session_id, home)
-    if (session := read(session_id, home)) is None:
-        session = Session()
+    descriptor = _open(_file(session_id, home))
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        before = os.read(descriptor, _MOST_BYTES)
+        session = _parse(before) or Session()
+        session.noted = time.time()
+        session.saved_tokens += saved_tokens
+        if saved_usd is not None:
+            session.saved_usd = (session.saved_usd or 0.0) + saved_usd
+        if warm_until is not None:
+            session.warm_until = warm_until
+        if alone is not None:
+            session.alone = alone
+        # In place, since replacing or truncating a file makes ext4 write it out at once, which takes a millisecond.
+        os.pwrite(descriptor, json.dumps(vars(session)).encode().ljust(len(before)), 0)
+    finally:
+        os.close(descriptor)
+
+
+def _open(path: str) -> int:
+    try:
+        return os.open(path, os.O_RDWR)
+    except FileNotFoundError:
         _make_room(os.path.dirname(path))
-    session.noted = time.time()
-    session.saved_tokens += saved_tokens
-    if saved_usd is not None:
-        session.saved_usd = (session.saved_usd or 0.0) + saved_usd
-    if warm_until is not None:
-        session.warm_until = warm_until
-    if alone is not None:
-        session.alone = alone
-    draft = f"{path}.{os.getpid()}"
-    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(json.dumps(vars(session)))
-    os.replace(draft, path)
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
 
 
 def _file(session_id: str, home: os.PathLike[str] | None) -> str:

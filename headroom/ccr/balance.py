@@ -98,16 +98,18 @@ def book(record: Record, lines: Lines, cuts: Cuts) -> Rates | None:
 
     views = 0j
     for_old = old * record.scale
-    for_new = new * record.scale
     for cut in record.cuts:
-        saved = for_old * cut.old + for_new * cut.new
+        saved = for_old * cut.old
+        if cut.new:
+            saved += new * (record.scale * cut.new)
         cuts[cut.tool, cut.interceptor] += saved
         views += saved
     lines["views"] += views
     if record.freed or record.dropped:
         lines["folded_results"] += old * record.freed
         lines["folded_reasoning"] += old * record.dropped
-    lines["tool_definition"] -= front * record.definition
+    if record.definition:
+        lines["tool_definition"] -= front * record.definition
     if record.carried or record.owed:
         lines["rounds_read_again"] -= old * record.carried
         lines["rounds_sent"] -= new * record.owed
@@ -130,12 +132,15 @@ def _book_miss(
     caches = bool(first.cache_write or first.cache_read) or rates.cache_write == rates.input
     # A cache that was cold anyway, or warm only through us, was not ours to break.
     broken = caches and bool(record.edited or record.fold) and not record.cold and not record.kept_warm
-    forfeited = min(missed, max(0, record.forfeited - first.cache_read))
-    lines["forfeited_prefix"] -= (new - read) * forfeited
-    if record.kind in SIDE_KINDS:
-        lines["side_requests"] += new * missed
+    is_side = record.kind in SIDE_KINDS
+    forfeited = 0
+    if record.forfeited > first.cache_read:
+        forfeited = min(missed, record.forfeited - first.cache_read)
+        lines["forfeited_prefix"] -= (new - read) * forfeited
+        lines["side_requests" if is_side else "miss_headroom"] += new * forfeited
+    if is_side:
+        lines["side_requests"] += new * (missed - forfeited)
     else:
-        lines["miss_headroom"] += new * forfeited
         lines["miss_headroom" if broken else _part_of_miss(record, caches)] += new * (missed - forfeited)
     if broken:
         lines["fold_misses" if record.fold else "edit_misses"] -= (new - read) * (missed - forfeited)
@@ -143,7 +148,9 @@ def _book_miss(
     if not first.cache_read:
         return new, new
     history = first.cache_read + missed - (record.held.prefix if record.held else 0)
-    return read + (new - read) * min(1, missed / max(1, history)), read
+    if missed >= history:
+        return new, read
+    return read + (new - read) * (missed / history), read
 
 
 def _book_reads(held: Held | None, count: int, price: Amount, lines: Lines) -> None:
@@ -152,7 +159,7 @@ def _book_reads(held: Held | None, count: int, price: Amount, lines: Lines) -> N
         lines["undivided_history"] += price * count
         return
     history = held.results + held.reasoning + held.calls + held.messages
-    prefix = min(count, held.prefix) if history else count
+    prefix = held.prefix if history and held.prefix < count else count
     lines["prompt_and_tools"] += prefix * price
     if count > prefix:
         each = price * ((count - prefix) / history)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from headroom import jsontext, tokens
 from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.jsontext import Json
-from headroom.providers.base import Part, Wire, read_steps
+from headroom.providers.base import Part, Step, Wire
 from headroom.text.clients import ToolCall, describe
 
 _CHARS_PER_TOKEN = 4
@@ -60,12 +60,12 @@ def texts(value: object) -> Iterator[str]:
     return jsontext.strings(value, skipping=_UNREAD)
 
 
-def weigh(wire: Wire, items: Sequence[Json], scale: float) -> dict[str, float]:
-    """About how many tokens these items hold, by the fields of `Held`. It goes by length alone, to be quick."""
-    chars: Counter[str] = Counter()
+def weigh(steps: Sequence[Step], scale: float) -> dict[str, float]:
+    """About how many tokens these steps hold, by the fields of `Held`. It goes by length alone, to be quick."""
+    chars = {"results": 0, "calls": 0, "messages": 0}
     reasoning = 0.0
     media = 0
-    for step in read_steps(wire, items):
+    for step in steps:
         chars["results"] += sum(len(output.text) for output in step.outputs)
         chars["messages"] += sum(map(len, step.prompts))
         media += sum(len(result.media) for result in step.results)
@@ -74,7 +74,7 @@ def weigh(wire: Wire, items: Sequence[Json], scale: float) -> dict[str, float]:
                 reasoning += _reasoning_tokens(part)
             else:
                 chars["calls" if part.kind == "call" else "messages"] += sum(map(len, texts(part.raw)))
-    sizes = {name: chars[name] * scale / _CHARS_PER_TOKEN for name in ("results", "calls", "messages")}
+    sizes = {name: count * scale / _CHARS_PER_TOKEN for name, count in chars.items()}
     sizes["results"] += media * _MEDIA_TOKENS
     sizes["reasoning"] = reasoning
     return sizes

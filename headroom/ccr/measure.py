@@ -4,11 +4,12 @@ A request goes on from the totals of the one that it follows, so only its newest
 is weighed again only where it has changed, or where that earlier request is not known.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
+from msgspec import Struct
+from msgspec.structs import replace
 
 from headroom import jsontext, tokens
 from headroom.cache.journal import Cut, Folded, Held, Record, Shortened
@@ -16,7 +17,7 @@ from headroom.ccr import contents
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.our_tool import Tool
 from headroom.jsontext import Json
-from headroom.providers.base import read_steps
+from headroom.providers.base import Step, read_steps
 from headroom.proxy.history import Shown
 from headroom.usage import Usage
 
@@ -39,21 +40,22 @@ _SCALES = (0.7, 2.5)  # anything else has another cause, such as an image
 type Kind = tuple[str, str]  # a tool and an interceptor
 
 
-@dataclass
-class _Totals:
+class _Totals(Struct):
     """A conversation as one request left it. It keeps no text alive."""
 
     record: Record
-    usage: Usage = field(default_factory=Usage)  # of the last round
-    held: dict[str, float] = field(default_factory=dict)  # that round's prompt, by the fields of `Held`
+    usage: Usage = Usage()  # of the last round
+    held: dict[str, float] = {}  # that round's prompt, by the fields of `Held`
     results: int = 0
-    removed: dict[Kind, int] = field(default_factory=dict)
+    removed: dict[Kind, int] = {}
     restored: int = 0  # how many items of hidden rounds, and their size in o200k_base
     restored_tokens: int = 0
     sampled: int = 0  # tokens of o200k_base, and what the provider counted for them
     counted: int = 0
     shared: int = 0  # tokens that the provider had cached when it had nothing of this conversation
     tool: Tool = Tool.NONE
+    definition: Json | None = None  # of our tool, and its size in o200k_base
+    definition_tokens: int = 0
     refreshed: bool = False
 
 
@@ -74,6 +76,7 @@ class Meter:
         """
         items = conversation.wire.items(conversation.request)[:sent]
         newest = contents.newest_items(conversation.wire, items)
+        steps = read_steps(conversation.wire, newest)
         before = self._totals.get(conversation.follows)
         totals = replace(before, record=record, refreshed=False) if before else _Totals(record)
         usage = record.rounds[0] if record.rounds else Usage()
@@ -81,14 +84,14 @@ class Meter:
         grew = before is not None and usage.prompt >= before.usage.prompt and not conversation.new_fold
         unchanged = before if grew and conversation.cold not in ("model", "prefix") else None
 
-        _name(record, conversation, before, newest)
+        _name(record, conversation, before, steps)
         record.scale = scale or self._learn_scale(totals, conversation, unchanged, newest)
-        _count_views(totals, conversation, unchanged, newest)
+        _count_views(totals, conversation, unchanged, new_results(conversation, steps))
         _count_additions(totals, conversation, unchanged, newest)
         _count_folds(record, conversation)
         if usage.prompt:
-            _divide_prompt(totals, conversation, before, unchanged, items, newest)
-            _judge_cache(totals, conversation, before, unchanged, newest)
+            _divide_prompt(totals, conversation, before, unchanged, items[: len(items) - len(newest)], steps)
+            _judge_cache(totals, conversation, before, unchanged, steps)
         if not record.cuts and not record.freed:
             record.reason = record.reason or _why_nothing(conversation)
         if record.rounds:
@@ -136,15 +139,15 @@ def shortened(results: Iterable[Shown]) -> list[Shortened]:
     ]
 
 
-def new_results(conversation: Conversation, newest: Sequence[Json]) -> list[Shown]:
+def new_results(conversation: Conversation, newest: Sequence[Step]) -> list[Shown]:
     """By position, and not by when a result was decided: a token count or a failed try may have come first."""
-    answers = contents.after_the_model(conversation.wire, newest)
-    count = sum(len(step.outputs) for step in read_steps(conversation.wire, answers))
-    count -= len(_restored_in(answers, conversation.restored))
+    if not newest or newest[-1].from_model:
+        return []
+    count = len(newest[-1].outputs) - len(_restored_in(newest[-1].items, conversation.restored))
     return conversation.shown[-count:] if count > 0 else []
 
 
-def _name(record: Record, conversation: Conversation, before: _Totals | None, newest: list[Json]) -> None:
+def _name(record: Record, conversation: Conversation, before: _Totals | None, newest: list[Step]) -> None:
     wire = conversation.wire
     record.login = bool(conversation.caller.login)
     if not record.session:
@@ -157,8 +160,8 @@ def _name(record: Record, conversation: Conversation, before: _Totals | None, ne
         known = before and before.record.toolset == record.toolset and _same_day(before.record, record)
         if not known:
             record.tools = contents.tool_sizes(wire, conversation.request)
-    turns = newest if before else wire.items(conversation.request)
-    parts = (part for step in read_steps(wire, turns) for part in step.parts)
+    steps = newest if before else read_steps(wire, wire.items(conversation.request))
+    parts = (part for step in steps for part in step.parts)
     record.called = sorted({contents.server_or_tool(part.name) for part in parts if part.kind == "call"})
 
 
@@ -166,8 +169,8 @@ def _kind(shown: Shown) -> Kind:
     return shown.result.call.name, " + ".join(shown.decision.interceptors)
 
 
-def _removed(results: Iterable[Shown]) -> Counter[Kind]:
-    removed: Counter[Kind] = Counter()
+def _removed(results: Iterable[Shown]) -> defaultdict[Kind, int]:
+    removed: defaultdict[Kind, int] = defaultdict(int)
     for each in results:
         if each.decision.text is not None:
             removed[_kind(each)] += each.decision.tokens_before - each.decision.tokens_after
@@ -176,13 +179,14 @@ def _removed(results: Iterable[Shown]) -> Counter[Kind]:
 
 def _restored_in(items: Sequence[Json], restored: Sequence[Json]) -> list[Json]:
     """Those of our items that are among these items, or are a block of one."""
+    if not restored:
+        return []
     lists = [items, *(value for item in items for value in item.values() if isinstance(value, list))]
     known = {id(each) for members in lists for each in members}
     return [item for item in restored if id(item) in known]
 
 
-def _count_views(totals: _Totals, conversation: Conversation, unchanged: _Totals | None, newest: list[Json]) -> None:
-    new = new_results(conversation, newest)
+def _count_views(totals: _Totals, conversation: Conversation, unchanged: _Totals | None, new: list[Shown]) -> None:
     totals.results = len(conversation.shown)
     on_server = bool(conversation.traits.previous_reply)
     # A client that clears an old result causes a miss.
@@ -192,7 +196,7 @@ def _count_views(totals: _Totals, conversation: Conversation, unchanged: _Totals
     else:  # a fold frees what the view had left, so the view's saving goes on
         old = _removed([*conversation.folded, *conversation.shown[: totals.results - len(new)]])
     added = _removed(new)
-    totals.record.cuts = [Cut(*kind, old.get(kind, 0), added[kind]) for kind in {**old, **added}]
+    totals.record.cuts = [Cut(*kind, old.get(kind, 0), added.get(kind, 0)) for kind in {**old, **added}]
     totals.removed = {(cut.tool, cut.interceptor): cut.old + cut.new for cut in totals.record.cuts}
     totals.record.shortened = shortened({each.key: each for each in (*conversation.fresh, *new)}.values())
 
@@ -202,7 +206,10 @@ def _count_additions(
 ) -> None:
     record = totals.record
     if conversation.tool in (Tool.DECLARED, Tool.OFFERED):
-        record.definition = round(tokens.estimate_recurring(jsontext.dumps(conversation.definition)) * record.scale)
+        if conversation.definition != totals.definition:
+            totals.definition = conversation.definition
+            totals.definition_tokens = tokens.estimate_recurring(jsontext.dumps(conversation.definition))
+        record.definition = round(totals.definition_tokens * record.scale)
     if not unchanged or totals.restored > len(conversation.restored):
         totals.restored = 0
         totals.restored_tokens = 0
@@ -229,18 +236,18 @@ def _divide_prompt(
     conversation: Conversation,
     before: _Totals | None,
     unchanged: _Totals | None,
-    items: list[Json],
-    newest: list[Json],
+    older: list[Json],
+    newest: list[Step],
 ) -> None:
     """Share the provider's count of the prompt among its parts, by their estimated sizes."""
-    record, wire = totals.record, conversation.wire
+    record = totals.record
     prompt = record.rounds[0].prompt
-    added = contents.weigh(wire, newest, record.scale)
+    added = contents.weigh(newest, record.scale)
     if unchanged and unchanged.held:
         record.newest = prompt - unchanged.usage.prompt
         held = unchanged.held
     else:
-        held = contents.weigh(wire, items[: len(items) - len(newest)], record.scale)
+        held = contents.weigh(read_steps(conversation.wire, older), record.scale)
         record.newest = min(prompt, round(sum(added.values())))
         rest = prompt - record.newest
         if before and before.held and conversation.cold != "prefix":
@@ -264,7 +271,7 @@ def _shares(total: float, sizes: dict[str, float]) -> dict[str, float]:
 
 
 def _judge_cache(
-    totals: _Totals, conversation: Conversation, before: _Totals | None, unchanged: _Totals | None, newest: list[Json]
+    totals: _Totals, conversation: Conversation, before: _Totals | None, unchanged: _Totals | None, newest: list[Step]
 ) -> None:
     record = totals.record
     usage = record.rounds[0]
@@ -274,13 +281,15 @@ def _judge_cache(
     record.forfeited = min(conversation.forfeited, round(totals.held["prefix"]))
     if before and before.refreshed and record.time - before.record.time > record.lifetime:
         record.pause = round(record.time - before.record.time)
-        record.kept_warm = conversation.cold in ("", "pause")
+        # The client may have come back after the last refresh had run out.
+        outlasted = conversation.cold == "pause" and usage.cache_read > totals.held["prefix"]
+        record.kept_warm = not conversation.cold or outlasted
         record.shared = totals.shared
 
     missed = usage.prompt - usage.cache_read - record.newest
     # What stood after the last breakpoint was never cached.
     unmarked = unchanged.usage.input if unchanged and unchanged.usage.cache_write else 0
-    if not any(map(conversation.wire.from_model, newest)) and not conversation.traits.previous_reply:
+    if not any(step.from_model for step in newest) and not conversation.traits.previous_reply:
         record.cold = "start"
     elif usage.cache_read and missed <= max(_CACHE_STEP, unmarked):
         record.newest += max(0, missed)

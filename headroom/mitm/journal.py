@@ -1,10 +1,16 @@
 """Writes a journal record for each request to a model, off the request's path."""
 
+import contextlib
+import functools
 import logging
 import os
 import re
+import subprocess
+import sys
+import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -24,6 +30,7 @@ from headroom.usage import Usage
 logger = logging.getLogger(__name__)
 
 _NAME_CHARS = 100
+_REST_S = 0.05  # between batches. Waking two threads for one record costs more than making it.
 _CLIENTS = {
     "claude-cli": "Claude Code",
     "opencode": "opencode",
@@ -66,9 +73,12 @@ class Journal:
     def __init__(self) -> None:
         self._drafts: dict[str, _Draft] = {}  # by flow
         self._meter = measure.Meter()
+        self._waiting: deque[Callable[[], Record]] = deque()
+        self._batch_is_due = False
+        self._rested_at = 0.0
         self._measurer = ThreadPoolExecutor(1, thread_name_prefix="headroom-meter")
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="headroom-journal")
-        self._failures = Counter(interceptor_failure_counts())
+        self._failures = dict(interceptor_failure_counts())
         self._warned = False
 
     def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
@@ -97,25 +107,45 @@ class Journal:
             record = draft.record
             record.client = client_of(flow.request)
             record.host = flow.request.pretty_host
-            record.session = callers.session_of(flow.request)[:_NAME_CHARS]
-            record.kind = callers.kind_of(flow.request)[:_NAME_CHARS]
+            if draft.conversation:  # it has already looked these up
+                record.session = draft.conversation.caller.session[:_NAME_CHARS]
+                record.kind = draft.conversation.caller.kind[:_NAME_CHARS]
+            else:
+                record.session = callers.session_of(flow.request)[:_NAME_CHARS]
+                record.kind = callers.kind_of(flow.request)[:_NAME_CHARS]
             has_no_tools = draft.conversation and not draft.conversation.traits.has_tools
             if has_no_tools and record.client in _CLIENTS.values():  # an agent's own turns always have tools
                 record.kind = record.kind or "auxiliary"
             record.status = flow.response.status_code if flow.response else 0
-            self._measurer.submit(self._measure, draft)
+            self._queue(functools.partial(self._measure, draft))
 
     error = response
 
     def refreshed(self, token: str, usage: Usage, status: int, started: float) -> None:
         """Books a refresh that sent the request with this token again."""
-        self._measurer.submit(self._measure_refresh, token, usage, status, started)
+        self._queue(functools.partial(self._measure_refresh, token, usage, status, started))
 
     def done(self) -> None:
         for thread in (self._measurer, self._writer):
             thread.submit(int).result()  # waits for the work before it
 
-    def _measure(self, draft: _Draft) -> None:
+    def _queue(self, measuring: Callable[[], Record]) -> None:
+        self._waiting.append(measuring)
+        if not self._batch_is_due:
+            self._batch_is_due = True
+            self._measurer.submit(self._measure_batch)
+
+    def _measure_batch(self) -> None:
+        """A request that comes by itself is recorded at once."""
+        if (rest := self._rested_at - time.monotonic()) > 0:
+            time.sleep(min(rest, _REST_S))
+        self._batch_is_due = False
+        records = [self._waiting.popleft()() for _ in range(len(self._waiting))]
+        self._rested_at = time.monotonic() + _REST_S
+        if records:
+            self._writer.submit(self._write, records)
+
+    def _measure(self, draft: _Draft) -> Record:
         record = draft.record
         if record.status != 200 and not record.rounds and not record.left_alone:
             record.reason = f"the provider answered {record.status}" if record.status else "no reply came"
@@ -124,22 +154,29 @@ class Journal:
                 self._meter.fill(record, draft.conversation, draft.sent)
         except Exception as error:  # the executor would keep it to itself; the usage is still worth recording
             logger.warning("Headroom could not measure a request for `headroom savings`: %s", type(error).__name__)
-        self._writer.submit(self._write, record)
+        return record
 
-    def _measure_refresh(self, token: str, usage: Usage, status: int, started: float) -> None:
+    def _measure_refresh(self, token: str, usage: Usage, status: int, started: float) -> Record:
         record = self._meter.refreshed(token, usage, started)
         record.status = status
-        self._writer.submit(self._write, record)
+        return record
 
-    def _write(self, record: Record) -> None:
-        failures = Counter(interceptor_failure_counts())
-        record.pid = os.getpid()
-        record.failures = dict(failures - self._failures)
+    def _write(self, records: list[Record]) -> None:
+        failures = dict(interceptor_failure_counts())
+        by_session: defaultdict[str, list[Record]] = defaultdict(list)
         try:
-            journal.append(record)
-            self._failures = failures
-            if record.session:
-                _note_session(record)
+            for record in records:
+                record.pid = os.getpid()
+                if failures != self._failures:
+                    record.failures = dict(Counter(failures) - Counter(self._failures))
+                began_a_day = journal.append(record)
+                self._failures = failures
+                if began_a_day and len(journal.days()) > 1:
+                    threading.Thread(target=_sum_finished_days, name="headroom-sums", daemon=True).start()
+                if record.session:
+                    by_session[record.session].append(record)
+            for own in by_session.values():
+                _note_session(own)
         except Exception as error:  # the executor would keep it to itself
             if not self._warned:
                 cause = error if isinstance(error, OSError) else type(error).__name__
@@ -149,17 +186,34 @@ class Journal:
             self._warned = False
 
 
-def _note_session(record: Record) -> None:
+def _sum_finished_days() -> None:
+    """So that `headroom savings` finds them summed. It takes a process, since a thread would hold up requests."""
+    command = [sys.executable, "-P", "-m", "headroom.reports.days"]
+    quiet = subprocess.DEVNULL
+    with contextlib.suppress(OSError):  # the report then does it
+        subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, check=False)
+
+
+def _note_session(records: list[Record]) -> None:
     """For `headroom statusline`."""
     lines: balance.Lines = defaultdict(complex)
-    rates = balance.book(record, lines, defaultdict(complex)) if balance.has_usage(record) else None
+    priced = False
+    warm_until = None
+    alone = None
+    for record in records:
+        if balance.has_usage(record) and balance.book(record, lines, defaultdict(complex)):
+            priced = True
+        if record.kind not in ("", "main"):
+            continue
+        if record.lifetime and any(usage.cache_read or usage.cache_write for usage in record.rounds):
+            warm_until = record.time + record.lifetime
+        if not record.refresh:
+            alone = record.reason if record.left_alone else ""
     net = balance.net(lines)
-    is_main = record.kind in ("", "main")
-    cached = any(usage.cache_read or usage.cache_write for usage in record.rounds)
     sessions.note(
-        record.session,
-        saved_usd=balance.dollars(net) if rates else None,
+        records[0].session,
+        saved_usd=balance.dollars(net) if priced else None,
         saved_tokens=round(balance.tokens(net)),
-        warm_until=record.time + record.lifetime if is_main and cached and record.lifetime else None,
-        alone=(record.reason if record.left_alone else "") if is_main and not record.refresh else None,
+        warm_until=warm_until,
+        alone=alone,
     )

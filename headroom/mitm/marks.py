@@ -14,6 +14,7 @@ from headroom.keys import hash_of
 from headroom.mitm import log
 from headroom.mitm.relay import PARENT, Relay
 from headroom.mitm.warm import REFRESHES
+from headroom.providers.base import read_steps
 from headroom.proxy.history import Shown
 
 # ✂ ♻ ↩ ♨, which need no emoji font
@@ -74,7 +75,7 @@ class Marks:
                 flow.metadata.pop(name, None)
         shortened = [each for each in conversation.shown if each.decision.text is not None]
         newest = contents.newest_items(conversation.wire, conversation.wire.items(conversation.request))
-        arrived = (*conversation.fresh, *measure.new_results(conversation, newest))
+        arrived = (*conversation.fresh, *measure.new_results(conversation, read_steps(conversation.wire, newest)))
         new = {each.key: each for each in arrived if each.decision.text is not None}
         if conversation.new_fold:
             flow.marked = flow.marked or FOLD_MARK

@@ -1,4 +1,7 @@
-"""Each day's sums. They are kept beside the day's records, so that those are read once."""
+"""Each day's sums. They are kept beside the day's records, so that those are read once.
+
+The proxy runs this module as a program when a day begins.
+"""
 
 import contextlib
 import gc
@@ -100,3 +103,16 @@ def _add_up_day(path: Path, stamp: bytes, since: float) -> bytes:
 
 def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
+
+
+def _keep_finished_days() -> None:
+    method = _method()
+    for path in journal.days()[:-1]:
+        stamp = _stamp(path, method)
+        if not _begins_with(path.with_suffix(journal.SUMS), stamp):
+            _add_up_day(path, stamp, 0.0)
+
+
+if __name__ == "__main__":
+    os.nice(5)
+    _keep_finished_days()

@@ -94,6 +94,17 @@ def test_refreshes_that_a_return_follows_and_those_that_none_does(compare):
     assert report["usd"]["levers"]["refreshes"] == pytest.approx(report["usd"]["net"], rel=0.1)
 
 
+def test_a_return_after_the_last_refresh_has_run_out_avoided_no_miss(compare):
+    def story(day):
+        day.work(6)
+        day.pause(3_000)
+        day.work(1)
+
+    report = compare(story)
+    assert report["refreshes"] > 0 == report["returns_after_refreshes"]
+    assert report["usd"]["levers"]["refreshes"] < 0
+
+
 def test_views_and_a_hidden_round_on_a_model_that_counts_more_tokens(compare, monkeypatch):
     monkeypatch.setattr(Entry, "tokens", property(lambda entry: round(1.4 * tokens.count(entry.text + entry.rest))))
 

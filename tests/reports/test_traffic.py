@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 from mitmproxy.test import tflow
@@ -17,6 +18,7 @@ from headroom.config import HeadroomConfig
 from headroom.launch import trust
 from headroom.mitm.journal import Journal
 from headroom.reports.savings import Savings
+from headroom.usage import Usage
 from tests.reports.traffic import cached, converse, hostile_log, record, records
 from tests.rig import (
     ANTHROPIC,
@@ -28,6 +30,7 @@ from tests.rig import (
     Reply,
     Retrieve,
     Think,
+    eventually,
     in_process,
     job_log,
     shell,
@@ -207,3 +210,15 @@ def test_purge_clears_a_shared_store_after_saying_so(store, headroom, monkeypatc
         assert server.dbsize() == entries > 2
         headroom("purge", "--yes")
         assert server.keys() == [b"another program"]
+
+
+def test_the_first_request_of_a_day_has_the_earlier_days_summed(start_proxy, connect, provider, headroom):
+    journal.append(record(time=time.time() - 2 * 86_400, rounds=[Usage(1_000)]))
+    [earlier] = journal.days()
+    provider.script("Hello.")
+    connect(ANTHROPIC, via=start_proxy()).start()
+    sums = earlier.with_suffix(journal.SUMS)
+    eventually(lambda: sums.exists() and sums.stat().st_size, "the earlier day's sums")
+    made = sums.stat().st_mtime_ns
+    assert headroom.json("savings")["requests"] == 2
+    assert sums.stat().st_mtime_ns == made
