@@ -144,7 +144,7 @@ class ClaudeCode(Transcript):
             host=self._HOSTS.get(reply_id[:9], self.usual.host),
             user_agent=f"claude-cli/{row.get('version', 0)} (external, {row.get('entrypoint', 'cli')})",
             session=str(row.get("sessionId", "")),
-            project=str(row.get("cwd", "")),
+            project=self._origin.project or str(row.get("cwd", "")),  # later rows follow each `cd` of the agent's
             kind="subagent" if row.get("isSidechain") else "main",
         )
 

@@ -78,8 +78,9 @@ def check_flows(tab, hash_, log):
     expect(column.nth(1)).to_have_text(re.compile(f"^-{before - after:,} {tag};"))
     expect(column.nth(2)).to_have_text(re.compile(f"^{tag} hidden round"))
 
+    shown = view(tab, 1)
     for text in ("1. Bash: ", f"logs | {hash_}", "lines omitted", f"- {log.splitlines()[70]}", "<script>", "\\x1b]0;"):
-        expect(view(tab, 1)).to_contain_text(text)
+        expect(shown).to_contain_text(text)
     expect(view(tab, 1, "Response")).to_contain_text("The model said Looking. One is heavy.")
     expect(view(tab, 2, "Response")).to_contain_text("The model said One is heavy.")
     expect(view(tab, 4)).to_contain_text("2. Bash: ")

@@ -56,6 +56,7 @@ def test_it_prints_each_profile_and_its_limit_and_stores_nothing(headroom, save,
     headroom("replay", save(claude()), "--html", page := tmp_path / "page.html")
     assert all(f"\n {profile} " in text for profile in ("lossless", "balanced", "aggressive"))
     assert all("cannot show how the model would have behaved" in each for each in (text, page.read_text()))
+    assert "<code>headroom enable claude</code>" in page.read_text()
     assert RARE_LINE in page.read_text() and page.stat().st_mode & 0o777 == 0o600
     assert not headroom_home.exists()  # a command that is run again teaches TOIN something
 
@@ -144,6 +145,12 @@ def test_what_the_prompt_lost_anyway_is_not_saved_again(balanced, save, lost):
     billed_after_loss, net_after_loss = sent(lost)
     assert billed_after_loss == pytest.approx(billed, abs=1_500)  # a fold had already taken those tokens
     assert net - net_after_loss == pytest.approx(lost, abs=1_500)
+
+
+def test_a_project_is_where_the_agent_began_and_not_where_its_shell_went(headroom, save):
+    rows = Day().read_files(3).finish()
+    rows[5:] = [row | {"cwd": "/home/dev/shop/src"} for row in rows[5:]]
+    assert [row["name"] for row in headroom.json("replay", save(rows), "--by", "project")["rows"]] == ["/home/dev/shop"]
 
 
 def test_a_call_that_names_what_a_view_left_out_pays_for_a_search(balanced, save):
