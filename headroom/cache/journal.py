@@ -117,16 +117,14 @@ def folder(base: Path | None = None) -> Path:
     return (base or home()) / _FOLDER
 
 
-def append(record: Record, base: Path | None = None) -> bool:
-    """Returns whether the record began a new day's file. Raises OSError."""
+def append(record: Record, base: Path | None = None) -> None:
+    """Raises OSError."""
     # The line break comes first, so that a line torn by a full disk does not take the next one with it.
     line = b"\n" + _encode(record)
     path = f"{base or home_folder()}/{_FOLDER}/{_file_name(record.time)}"  # pathlib would take longer than the write
-    is_new = False
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
     except FileNotFoundError:
-        is_new = True
         make_private(folder(base))
         _expire(folder(base))
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
@@ -134,7 +132,6 @@ def append(record: Record, base: Path | None = None) -> bool:
         os.write(descriptor, line)  # one appending write does not mix with another process's
     finally:
         os.close(descriptor)
-    return is_new
 
 
 def _encode(record: Record) -> bytes:

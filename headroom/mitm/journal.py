@@ -30,6 +30,7 @@ from headroom.usage import Usage
 logger = logging.getLogger(__name__)
 
 _NAME_CHARS = 100
+_DAY_S = 86_400
 _REST_S = 0.05  # between batches. Waking two threads for one record costs more than making it.
 _CLIENTS = {
     "claude-cli": "Claude Code",
@@ -76,6 +77,7 @@ class Journal:
         self._waiting: deque[Callable[[], Record]] = deque()
         self._batch_is_due = False
         self._rested_at = 0.0
+        self._day = 0.0  # of the latest record
         self._measurer = ThreadPoolExecutor(1, thread_name_prefix="headroom-meter")
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="headroom-journal")
         self._failures = dict(interceptor_failure_counts())
@@ -169,14 +171,13 @@ class Journal:
                 record.pid = os.getpid()
                 if failures != self._failures:
                     record.failures = dict(Counter(failures) - Counter(self._failures))
-                began_a_day = journal.append(record)
+                journal.append(record)
                 self._failures = failures
-                if began_a_day and len(journal.days()) > 1:
-                    threading.Thread(target=_sum_finished_days, name="headroom-sums", daemon=True).start()
                 if record.session:
                     by_session[record.session].append(record)
             for own in by_session.values():
                 _note_session(own)
+            self._begin_day(records[-1].time // _DAY_S)
         except Exception as error:  # the executor would keep it to itself
             if not self._warned:
                 cause = error if isinstance(error, OSError) else type(error).__name__
@@ -184,6 +185,13 @@ class Journal:
             self._warned = True
         else:
             self._warned = False
+
+    def _begin_day(self, day: float) -> None:
+        if day <= self._day:
+            return
+        self._day = day
+        if not all(path.with_suffix(journal.SUMS).exists() for path in journal.days()[:-1]):
+            threading.Thread(target=_sum_finished_days, name="headroom-sums", daemon=True).start()
 
 
 def _sum_finished_days() -> None:

@@ -1,6 +1,6 @@
 """Each day's sums. They are kept beside the day's records, so that those are read once.
 
-The proxy runs this module as a program when a day begins.
+The proxy runs this module as a program when it finds a finished day with no sums.
 """
 
 import contextlib

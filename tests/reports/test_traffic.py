@@ -212,13 +212,14 @@ def test_purge_clears_a_shared_store_after_saying_so(store, headroom, monkeypatc
         assert server.keys() == [b"another program"]
 
 
-def test_the_first_request_of_a_day_has_the_earlier_days_summed(start_proxy, connect, provider, headroom):
+def test_the_first_request_has_the_earlier_days_summed(start_proxy, connect, provider, headroom):
     journal.append(record(time=time.time() - 2 * 86_400, rounds=[Usage(1_000)]))
     [earlier] = journal.days()
+    journal.append(record())
     provider.script("Hello.")
     connect(ANTHROPIC, via=start_proxy()).start()
     sums = earlier.with_suffix(journal.SUMS)
     eventually(lambda: sums.exists() and sums.stat().st_size, "the earlier day's sums")
     made = sums.stat().st_mtime_ns
-    assert headroom.json("savings")["requests"] == 2
+    assert headroom.json("savings")["requests"] == 3
     assert sums.stat().st_mtime_ns == made
