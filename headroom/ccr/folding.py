@@ -82,6 +82,7 @@ class Candidate:
         return Fold(
             why=why,
             stubs={each.key: stub(each.original.hash) for each in self.results},
+            endings={each.key: each.ending for each in self.results if each.ending},
             drops_reasoning=self._drops_reasoning,
             tool=tool,
             freed=self.freed,
@@ -98,7 +99,7 @@ class Candidate:
         return requests * costs.read + missed * (costs.write - costs.read)
 
     def _gain(self, carried: Carried) -> int:
-        return self._sizes.tokens(carried.chars) - _STUB_TOKENS
+        return self._sizes.tokens(carried.chars - carried.ending) - _STUB_TOKENS
 
     def _choose(self) -> list[Carried]:
         """Newest first, so that whatever stays can keep in place what it points at."""

@@ -17,6 +17,7 @@ from headroom.jsontext import Json
 from headroom.keys import digest, hash_of
 from headroom.providers.base import Result
 from headroom.proxy.history import Shown
+from headroom.text import notes
 from headroom.text.clients import ToolCall
 
 
@@ -25,6 +26,7 @@ class Fold(msgspec.Struct, frozen=True, omit_defaults=True):
 
     why: str  # "pause", "model", "prefix" or "carried"; "asked" in the library; "tool" or "clearing" if it is forced
     stubs: dict[str, str] = {}  # by `Carried.key`
+    endings: dict[str, int] = {}  # how many characters at the end of a result stay below its stub
     drops_reasoning: bool = False
     writes_out: bool = False  # no view before it may refer to another
     tool: Json | None = None  # our tool's definition, where that joined the conversation here
@@ -91,6 +93,10 @@ class Carried:
     @functools.cached_property
     def key(self) -> str:
         return digest(self.call.id or self.call.name, self.original.hash)
+
+    @functools.cached_property
+    def ending(self) -> int:
+        return len(notes.closing_words(self.original.text))
 
     @property
     def kind(self) -> str:

@@ -237,10 +237,12 @@ class Walk:
             return ""
         original = carried.original
         stub = fold.stubs[carried.key]
+        self.ours.append(stub)
+        if ending := fold.endings.get(carried.key):
+            stub += original.text[-ending:]
         self.wire.fold(result, stub)
         self.put_away[original.hash] = carried
         self.originals[original.hash] = original
-        self.ours.append(stub)
         self.sizes.add(len(stub))
         self.sizes.spared_chars -= len(stub)
         self.changed = self._needs_offer = True

@@ -3,7 +3,7 @@
 import re
 
 from headroom import jsontext
-from headroom.text import clients
+from headroom.text import clients, envelopes
 from headroom.text.clients import ToolCall
 
 # File unchanged since last read. The content from the earlier Read tool_result in this conversation is still current
@@ -25,6 +25,8 @@ _CUT_LATER = re.compile(r"\n\.\.\. \[Tool output collapsed [^\]\n]*\][. ]*\Z")
 # A reminder in words can carry what the user typed while a tool ran. One that is a lone element is a figure:
 # <system-reminder>\n<total_tokens>150000 tokens left</total_tokens>\n</system-reminder>
 _WORDED_REMINDER = re.compile(r"<system-reminder>(?!\s*<(\w+)>[^<]*</\1>\s*</system-reminder>)")
+# \n<system-reminder>one</system-reminder>\n<system-reminder>another</system-reminder>, and nothing else
+_ONLY_REMINDERS = re.compile(r"(?s)(?>\s*<system-reminder>.*?</system-reminder>)++\s*")
 
 
 def says_unchanged(text: str) -> bool:
@@ -37,17 +39,25 @@ def was_cut_later(text: str) -> bool:
     return bool(_CUT_LATER.search(text[-_LONGEST_NOTE:]))
 
 
+def closing_words(text: str) -> str:
+    """The client's reminders at the end of a result, if any is in words. They stay below its stub."""
+    tail = envelopes.unwrap(text).tail if _ends_in_reminder(text) else ""
+    return tail if _ONLY_REMINDERS.fullmatch(tail) and _WORDED_REMINDER.search(tail) else ""
+
+
 def instructs(call: ToolCall, text: str) -> bool:
     """Whether a result tells the model what to do: a skill, a plan, a report, or the user's own words."""
-    if _FROM_USER.search(text, 0, _LONGEST_NOTE) or _ends_in_words_of_the_client(text):
+    if _FROM_USER.search(text, 0, _LONGEST_NOTE):
+        return True
+    if _ends_in_reminder(text) and _WORDED_REMINDER.search(text, 0, len(text) - len(closing_words(text))):
         return True
     action = clients.describe(call)
     paths = jsontext.strings(dict(call.input)) if action.role == "read" else action.reads
     return action.role == "instructions" or any(map(_INSTRUCTIONS.search, paths))
 
 
-def _ends_in_words_of_the_client(text: str) -> bool:
-    return text[-_LONGEST_NOTE:].rstrip().endswith("</system-reminder>") and bool(_WORDED_REMINDER.search(text))
+def _ends_in_reminder(text: str) -> bool:
+    return text[-_LONGEST_NOTE:].rstrip().endswith("</system-reminder>")
 
 
 def asks_for_summary(prompts: list[str]) -> bool:

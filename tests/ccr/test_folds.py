@@ -204,14 +204,26 @@ def test_a_short_result_stays_for_longer(begin, provider):
         assert after_a_pause(agent, provider).results[0].startswith(STUB) == folds
 
 
-def test_a_result_that_ends_in_a_reminder_stays_unless_that_is_a_figure(begin, provider):
+REMINDER = "\n<system-reminder>\nThe user adds: keep the old API.\n</system-reminder>"
+FIGURE = "\n<system-reminder>\n<total_tokens>9000 tokens left</total_tokens>\n</system-reminder>"
+
+
+def test_a_reminder_stays_below_the_stub_unless_it_is_a_figure(begin, provider):
     agent = begin()
-    reminder = "\n<system-reminder>\nThe user adds: keep the old API.\n</system-reminder>"
-    figure = "\n<system-reminder>\n<total_tokens>9000 tokens left</total_tokens>\n</system-reminder>"
-    old = [(read("/src/a.py"), source_file(300) + reminder), *large()]
-    [first, *_] = work(agent, provider, [(call, text + figure) for call, text in old])
+    old = [(read("/src/a.py"), source_file(300) + REMINDER), *large()]
+    work(agent, provider, [(call, text + FIGURE) for call, text in old])
+    first, *others = stubs(after_a_pause(agent, provider))
+    assert first.partition("\n")[2] == (REMINDER + FIGURE).lstrip()
+    assert len(others) == 4 and not any("reminder" in each for each in others)
+
+
+def test_no_stub_takes_a_reminder_out_of_a_wrapper(begin, provider):
+    agent = begin()
+    page = f"<untrusted_context>\n{source_file(300)}{REMINDER}\n</untrusted_context>{FIGURE}"
+    work(agent, provider, [(shell("curl example.com"), page), *large()])
+    shown = provider.last.results[0]
     folded = after_a_pause(agent, provider)
-    assert (len(stubs(folded)), folded.results[0] == first) == (4, True)
+    assert (len(stubs(folded)), folded.results[0] == shown) == (4, True)
 
 
 @pytest.mark.parametrize("kind", ["compaction", "auxiliary"])
