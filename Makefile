@@ -1,6 +1,10 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable
 PORT ?= 8080
+# Many tests wait for a server or a terminal, so there are more workers than cores.
+WORKERS ?= $(shell getconf _NPROCESSORS_ONLN | awk '{ print ($$1 < 6 ? $$1 + 2 : 8) }')
+# The tests start Python hundreds of times, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run web demo test test-llama lint fuzz soak bench lock
 
@@ -14,7 +18,7 @@ demo: .venv/installed
 	@$(BIN)/python examples/demo.py
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 test-llama: .venv/installed-dev
 	$(BIN)/pytest -q --timeout 0 tests/llama/real_server.py $(ARGS)

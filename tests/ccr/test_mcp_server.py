@@ -72,6 +72,7 @@ def test_real_clients_list_the_server_after_install_and_not_after_uninstall(real
     sandbox.environment["PATH"] = os.pathsep.join(
         [*(str(p.parent) for p in programs.values()), sandbox.environment["PATH"]]
     )
+    sandbox.environment["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"  # or each listing waits for the network
     settings = sandbox.home / ".gemini/settings.json"
 
     for _ in range(2):

@@ -36,7 +36,8 @@ def can_start():
 @contextlib.contextmanager
 def user_manager(environment):
     """Runs from login to logout. `environment` gains the variable by which systemctl finds it."""
-    environment["XDG_RUNTIME_DIR"] = tempfile.mkdtemp(prefix="run", dir=Path.home().parent)
+    # The manager's socket is in this folder, and under the test's own its path would exceed the limit of 108 bytes.
+    environment["XDG_RUNTIME_DIR"] = tempfile.mkdtemp(prefix="headroom-run-", dir="/tmp")
     group = Path(tempfile.mkdtemp(prefix="headroom-test-", dir=_hierarchy()))
     own = {name: environment[name] for name in ("HOME", "PATH", "XDG_RUNTIME_DIR")}
     manager = subprocess.Popen(["sh", "-c", _START, "sh", group, PROGRAM], env=own)
@@ -49,3 +50,4 @@ def user_manager(environment):
         manager.wait(PATIENCE)
         for folder, _, _ in os.walk(group, topdown=False):
             Path(folder).rmdir()
+        shutil.rmtree(environment["XDG_RUNTIME_DIR"])
