@@ -72,7 +72,6 @@ def test_real_clients_list_the_server_after_install_and_not_after_uninstall(real
     sandbox.environment["PATH"] = os.pathsep.join(
         [*(str(p.parent) for p in programs.values()), sandbox.environment["PATH"]]
     )
-    sandbox.environment["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"  # or each listing waits for the network
     settings = sandbox.home / ".gemini/settings.json"
 
     for _ in range(2):
@@ -81,7 +80,7 @@ def test_real_clients_list_the_server_after_install_and_not_after_uninstall(real
     state = json.loads((sandbox.home / ".claude.json").read_text())  # it checks servers only in a trusted folder
     state["projects"] = {str(sandbox.work): {"hasTrustDialogAccepted": True}}
     (sandbox.home / ".claude.json").write_text(json.dumps(state))
-    assert "Connected" in sandbox.run(["claude", "mcp", "list"]).stdout
+    assert "Connected" in sandbox.run(["claude", "mcp", "get", "headroom"]).stdout
     assert PROGRAM in sandbox.run(["codex", "mcp", "list"]).stdout
     entry = json.loads(settings.read_text())["mcpServers"]["headroom"]
     assert (entry["command"], entry["args"]) == (PROGRAM, ["mcp", "serve"])
@@ -90,5 +89,6 @@ def test_real_clients_list_the_server_after_install_and_not_after_uninstall(real
     for _ in range(2):
         done = sandbox.run([PROGRAM, "mcp", "uninstall"])
         assert done.returncode == 0, done.stderr
-    assert not any(PROGRAM in sandbox.run([name, "mcp", "list"]).stdout for name in ("claude", "codex"))
+    assert PROGRAM not in sandbox.run(["codex", "mcp", "list"]).stdout
+    assert PROGRAM not in (sandbox.home / ".claude.json").read_text()
     assert PROGRAM not in settings.read_text()

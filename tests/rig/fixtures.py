@@ -50,7 +50,7 @@ def start_proxy(server, confdir, tmp_path, headroom_home):
     with contextlib.ExitStack() as stack:
 
         def start(**keywords):
-            own = Proxy(server, tmp_path, **{"home": headroom_home, "confdir": confdir} | keywords)
+            own = Proxy(server, tmp_path, **{"home": headroom_home, "confdir": confdir, "forked": True} | keywords)
             stack.callback(lambda: print(own.log[-6000:]))  # pytest shows it if the test fails
             stack.push(own)
             return own.start()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx2
 
+from tests.rig.forked import Forked
 from tests.rig.script import PATIENCE
 
 ADDON = Path(__file__).parents[2] / "headroom_addon.py"
@@ -64,11 +65,14 @@ def pass_time(seconds, provider, *proxies, asleep=False):
 class Proxy:
     """`mitmdump -s headroom_addon.py`. `options` are mitmproxy's, and other keywords are Headroom's settings.
 
-    `scripts=()` gives a bare mitmdump.
+    `scripts=()` gives a bare mitmdump. With `forked`, it starts sooner, unless there is a `launcher`.
     """
 
-    def __init__(self, server, folder, *, home=None, confdir=None, scripts=(ADDON,), options=None, **settings):
+    def __init__(
+        self, server, folder, *, home=None, confdir=None, scripts=(ADDON,), options=None, forked=False, **settings
+    ):
         self.server = server
+        self.forked = forked
         self.home = home or folder / "home"
         self.confdir = confdir or folder / "mitmproxy"  # proxies that share one save making a CA
         self.scripts, self.options, self.settings = scripts, options or {}, settings
@@ -113,9 +117,12 @@ class Proxy:
         }
         # The log goes through a pipe, so that a limit on the size of files does not silence it.
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        self.process = subprocess.Popen(
-            [*self.launcher, *command], env=environment, umask=0o022, text=True, errors="replace", **pipes
-        )
+        if self.forked and not self.launcher:
+            self.process = Forked(command, environment)
+        else:
+            self.process = subprocess.Popen(
+                [*self.launcher, *command], env=environment, umask=0o022, text=True, errors="replace", **pipes
+            )
         self._reader = threading.Thread(target=self._read, args=[self.process.stdout], daemon=True)
         self._reader.start()
 
