@@ -34,7 +34,6 @@ _ID_CHARS = 12
 _FRAMING = 40  # tokens that a turn has beside its texts, about
 _LEAST_SAMPLE = 400  # in less, that guess would weigh too much
 _ENOUGH_SAMPLES = 50_000
-_SAMPLE_CHARS = 300
 _SCALES = (0.7, 2.5)  # anything else has another cause, such as an image
 
 type Kind = tuple[str, str]  # a tool and an interceptor
@@ -114,7 +113,7 @@ class Meter:
         telling = unchanged and unchanged.usage.prompt and record.called and unchanged.tool is totals.tool
         if unchanged and telling and record.rounds and totals.sampled < _ENOUGH_SAMPLES:
             answers = contents.after_the_model(conversation.wire, newest)
-            sampled = sum(tokens.estimate(text, _SAMPLE_CHARS) for text in contents.texts(answers))
+            sampled = sum(map(tokens.rough, contents.texts(answers)))
             counted = record.rounds[0].prompt - unchanged.usage.prompt - unchanged.usage.output - _FRAMING
             if sampled >= _LEAST_SAMPLE and _SCALES[0] <= counted / sampled <= _SCALES[1]:
                 totals.sampled += sampled

@@ -4,28 +4,30 @@ import asyncio
 import contextlib
 import gc
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-# More threads than two only fight over the interpreter's lock, and each has its own caches to keep warm. So work
-# waits for one of two lanes; what takes long gives up its lane, and spare threads stand in for its own meanwhile.
-_WIDTH, _PATIENCE_S = 2, 0.05
-_LANES = asyncio.Semaphore(_WIDTH)
-_USUAL, _SPARE = (ThreadPoolExecutor(size, thread_name_prefix="headroom") for size in (_WIDTH, 8))
-_running_as_usual: set[asyncio.Future[Any]] = set()
+# Work that runs beside the event loop fights with it over the interpreter's lock, which costs both a fifth of their
+# time. So the loop stands still for usual work. What outlasts its patience goes on beside it, and spare threads then
+# stand in for the usual one.
+_PATIENCE_S = 0.02
+_USUAL = ThreadPoolExecutor(1, thread_name_prefix="headroom")
+_SPARE = ThreadPoolExecutor(8, thread_name_prefix="headroom-spare")
+_overdue: set[Future[Any]] = set()
 
 _HEAVY_BYTES = 4_000_000
 
 
 async def run[*Arguments, Result](work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-    async with _LANES:
-        pool = _USUAL if len(_running_as_usual) < _WIDTH else _SPARE
-        done = asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
-        if pool is _USUAL:
-            _running_as_usual.add(done)
-            done.add_done_callback(_running_as_usual.discard)
-        await asyncio.wait([done], timeout=_PATIENCE_S)
-    return await done
+    if _overdue:  # it may be the store that is slow, and the loop must not wait for that again and again
+        done = _SPARE.submit(work, *arguments)
+    else:
+        done = _USUAL.submit(work, *arguments)
+        with contextlib.suppress(TimeoutError):
+            return done.result(_PATIENCE_S)
+        _overdue.add(done)
+        done.add_done_callback(_overdue.discard)
+    return await asyncio.wrap_future(done)
 
 
 @contextlib.contextmanager

@@ -67,12 +67,14 @@ def is_large(text: str) -> bool:
     return len(text) >= LARGE and _size(text) >= LARGE
 
 
-@functools.lru_cache(maxsize=4)
 def masked(text: str) -> str:
     """The text with 0 for each number, time and generated id."""
-    if len(text) < _FEW_WORDS_CHARS:
-        return _GENERATED.sub("0", text)
-    # A word is masked by its shape, whatever its digits. A log has few shapes, so each is masked once.
+    return _GENERATED.sub("0", text) if len(text) < _FEW_WORDS_CHARS else _masked_by_shape(text)
+
+
+@functools.lru_cache(maxsize=4)
+def _masked_by_shape(text: str) -> str:
+    """A word is masked by its shape, whatever its digits. A log has few shapes, so each is masked once."""
     spaced = text.replace("\n", "\n ")
     shapes = spaced.encode(errors="surrogatepass").translate(_TO_ONES).decode(errors="surrogatepass").split(" ")
     masks = _masks_of(shapes)

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 from headroom.text import envelopes
+from headroom.transforms import cuts
 from headroom.transforms.base import Context
+from headroom.transforms.lines.fold import hold_for
 
 FEW = 25  # so many records of one kind are still worth showing in full
 
@@ -103,7 +105,7 @@ def _with_new_numbers(records: Sequence[str], earlier: Sequence[str]) -> set[int
 
     A number counts if it is seldom new at its place in a line, or if it has grown or shrunk tenfold.
     """
-    if len(records) > _MOST_COMPARED:
+    if len(records) > _MOST_COMPARED or not _line_up(records, earlier):
         return set()
     new = defaultdict(list)
     leaps = defaultdict(list)
@@ -120,6 +122,12 @@ def _with_new_numbers(records: Sequence[str], earlier: Sequence[str]) -> set[int
     few = [rows for rows in (*new.values(), *leaps.values()) if len(rows) <= FEW]
     found = set(chain.from_iterable(few))
     return found if len(found) <= _MOST_RECORDS else set()
+
+
+def _line_up(records: Sequence[str], earlier: Sequence[str]) -> bool:
+    """Whether most records have the words of the one that stood in their place."""
+    rows = [int(place * len(records)) for place in _PROBES]
+    return hold_for(0.7, lambda row: cuts.masked(records[row]) == cuts.masked(earlier[row]), rows)
 
 
 def _is_new(records: Sequence[str], earlier: str) -> bool:

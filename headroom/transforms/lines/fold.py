@@ -31,7 +31,7 @@ def is_diff_or_document(text: str) -> bool:
     return ("@" in text and "\n@@ " in text) or ("`" in text and "\n```" in text)
 
 
-def hold_for(share: float, test: Callable[[str], object], lines: Sequence[str]) -> bool:
+def hold_for[Line](share: float, test: Callable[[Line], object], lines: Sequence[Line]) -> bool:
     """Whether at least this share of the lines pass. Most texts are of another kind, so it stops once too many fail."""
     may_fail = len(lines) - math.ceil(share * len(lines))
     return next(islice(filterfalse(test, lines), may_fail, None), None) is None
