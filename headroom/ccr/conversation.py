@@ -331,6 +331,10 @@ class Conversation:
         return self._walk.view_totals
 
     @property
+    def saved_by_folded_views(self) -> int:
+        return self._walk.saved_by_folded_views
+
+    @property
     def unmended(self) -> bool:
         """Whether an offered tool has had to be declared instead. That is an edit, which voids the reasoning so far."""
         return self._made.unmended
@@ -382,7 +386,7 @@ class Conversation:
     def folded_tokens(self) -> tuple[int, int]:
         """What folds keep out of this request: the client's results less their stubs, and reasoning."""
         sizes = self._walk.sizes
-        return sizes.tokens(sizes.folded_chars), sizes.spared_reasoning
+        return sizes.tokens(sizes.folded_chars), sizes.spared_reasoning - sizes.forgotten
 
     @property
     def folds(self) -> list[Fold]:

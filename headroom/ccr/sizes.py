@@ -34,6 +34,7 @@ class Sizes:
         self.spared_chars = 0  # in the client's history, but not in the provider's
         self.folded_chars = 0  # the part of that which folds took from the views
         self.spared_reasoning = 0  # tokens
+        self.forgotten = 0  # the part of that which the provider would have stopped counting by itself
         self.reasoning: list[tuple[int, int]] = []  # the position and tokens of reasoning that is still paid for
         self.misses: list[tuple[int, float]] = []  # the position of a reply, and the share that was not in the cache
         self.chars_after: list[int] = []  # each step, since the history began
@@ -104,6 +105,7 @@ class Sizes:
         growth = reply.prompt - self._known
         if 2 * growth < -earlier.output:  # this model does not carry its reasoning past a turn
             self.reasoning = []
+            self.forgotten = self.spared_reasoning
         fewest, most = _CHARS_PER_TOKEN
         telling = self._chars_since >= _TELLING_CHARS and not reply.rounds
         if telling and fewest * growth <= self._chars_since <= most * growth:

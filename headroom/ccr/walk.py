@@ -53,6 +53,7 @@ class Walk:
         self.ours: list[str] = []  # texts that we wrote for the model
         self.theirs: list[str] = []  # texts from the client
         self.view_totals = (0, 0, 0)  # how many, and their tokens before and after
+        self.saved_by_folded_views = 0  # tokens
         self.changed = False
         self.refers = False  # some view points at another place
         self.offered = False
@@ -202,6 +203,9 @@ class Walk:
         if stub := self._fold(carried, result, folds):
             views = [Shown(key, each, decision_of(results.entries.get(key, {}))) for key, _, each in texts]
             self.folded += views
+            self.saved_by_folded_views += sum(
+                each.decision.tokens_before - each.decision.tokens_after for each in views
+            )
             self.sizes.folded_chars += sum(len(each.text) for each in views) + chars_in(result.media) - len(stub)
             self.sizes.spared_chars += own_chars
             return

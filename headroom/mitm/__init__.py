@@ -8,6 +8,7 @@ def addons() -> list[object]:
     from headroom.mitm.base_url import BaseUrl
     from headroom.mitm.interception import Interception
     from headroom.mitm.journal import Journal
+    from headroom.mitm.listeners import Afterwards, Listener
     from headroom.mitm.log import Log
     from headroom.mitm.logins import Logins
     from headroom.mitm.marks import Marks
@@ -21,5 +22,6 @@ def addons() -> list[object]:
     keep_warm = KeepWarm(journal)
     interception = Interception(base_url)
     in_front = (Admission(), base_url, interception)
-    headroom = Headroom(interception.is_llm, [*in_front, keep_warm], [Log(), Marks(), journal, keep_warm])
+    listeners: list[Listener] = [Afterwards(Log()), Marks(), journal, Afterwards(keep_warm)]
+    headroom = Headroom(interception.is_llm, [*in_front, keep_warm], listeners)
     return [*in_front, headroom, keep_warm, Logins(), View(), Presence(), Reload(headroom.reload), journal]

@@ -14,21 +14,12 @@ from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.reading import LeaveAlone
 from headroom.config import ConfigError, HeadroomConfig
 from headroom.mitm import bodies, callers, options, startup, workers
+from headroom.mitm.listeners import Listener
 from headroom.mitm.preparation import SecondTry, ThreadRefused, prepare
 from headroom.mitm.relay import PARENT, Relay
 from headroom.mitm.splice import ClientStream
 
 logger = logging.getLogger(__name__)
-
-
-class Listener(Protocol):
-    """Is told what became of each request to a model. Called on the event loop, so it must be quick."""
-
-    def left_alone(self, flow: http.HTTPFlow, reason: str) -> None: ...
-
-    def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None: ...
-
-    def finished(self, relay: Relay) -> None: ...
 
 
 class Configured(Protocol):
@@ -43,7 +34,9 @@ class Headroom:
     def __init__(
         self, is_llm: Callable[[http.HTTPFlow], bool], configured: Sequence[Configured], listeners: Sequence[Listener]
     ) -> None:
-        self._is_llm, self._configured, self._listeners = is_llm, configured, listeners
+        self._is_llm = is_llm
+        self._configured = configured
+        self._listeners = listeners
         self._contexts: dict[str, Context] = {}  # by client connection
         self._engine: Engine | None = None
         self._relays: dict[str, Relay] = {}  # by the id of the client's flow
@@ -93,7 +86,8 @@ class Headroom:
     async def request(self, flow: http.HTTPFlow) -> None:
         if not flow.live or flow.is_replay or flow.response or not self._engine or not self._is_llm(flow):
             return
-        request, signed = flow.request, callers.is_signed(flow.request)
+        request = flow.request
+        signed = callers.is_signed(request)
         caller = callers.caller_of(flow, self._engine.config, opted_out=not signed and callers.take_opt_out(request))
         if (endpoint := providers.endpoint_of(request.path)) is None:
             if request.method == "POST" and request.host.startswith("bedrock-runtime."):
@@ -116,7 +110,7 @@ class Headroom:
     async def _converse(
         self, engine: Engine, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller
     ) -> None:
-        as_sent = flow.request.copy()
+        as_sent = flow.request.raw_content
         try:
             conversation = await workers.run(prepare, engine, flow.request, endpoint, caller)
         except LeaveAlone as reason:

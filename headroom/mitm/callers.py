@@ -1,6 +1,7 @@
 """What a request's headers say about who sent it, and about what we may do with it."""
 
 import re
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 from mitmproxy import http
@@ -24,11 +25,17 @@ _CODEX_COMPACTION = re.compile(r'"request_kind": ?"compaction"')
 _MODEL_IN_PATH = re.compile(r"/models?/([^/]+?)(?::\w+|/[\w-]+)$")
 
 
+def _present(request: http.Request, names: Iterable[str]) -> list[str]:
+    """Those of these headers that it has. mitmproxy would search all its headers for each one that it lacks."""
+    sent = {name.lower() for name, _ in request.headers.fields}
+    return [name for name in names if name.encode() in sent]
+
+
 def is_signed(request: http.Request) -> bool:
     """Whether a signature or a checksum covers the body."""
     if request.headers.get("authorization", "").startswith("AWS4-") or "X-Amz-Signature=" in request.path:
         return True
-    return any(name in request.headers for name in _INTEGRITY_HEADERS)
+    return bool(_present(request, _INTEGRITY_HEADERS))
 
 
 def is_claude_code(request: http.Request) -> bool:
@@ -64,7 +71,7 @@ def model_in_path(request: http.Request) -> str:
 
 
 def session_of(request: http.Request) -> str:
-    return next((request.headers[name] for name in _SESSIONS if name in request.headers), "")
+    return next((request.headers[name] for name in _present(request, _SESSIONS)), "")
 
 
 def kind_of(request: http.Request) -> str:
@@ -75,7 +82,7 @@ def kind_of(request: http.Request) -> str:
         return "compaction"
     if _CODEX_COMPACTION.search(headers.get("x-codex-turn-metadata", "")):
         return "compaction"
-    return "subagent" if any(name in headers for name in _SUBAGENTS) else ""
+    return "subagent" if _present(request, _SUBAGENTS) else ""
 
 
 def take_opt_out(request: http.Request) -> bool:

@@ -117,9 +117,7 @@ def _tagged(comment: str, flow_id: str) -> str:
 def _removed(conversation: Conversation) -> int:
     """A fold frees what a view had left of its result."""
     _, before, after = conversation.view_totals
-    views = [each.decision for each in conversation.folded if each.decision.text is not None]
-    removed = before - after + sum(view.tokens_before - view.tokens_after for view in views)
-    return removed + sum(conversation.folded_tokens)
+    return before - after + conversation.saved_by_folded_views + sum(conversation.folded_tokens)
 
 
 def _label(shown: Shown) -> str:

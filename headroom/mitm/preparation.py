@@ -66,13 +66,14 @@ class SecondTry:
     """For a request that brings something new of ours. If that gets a 400, the fault may be ours."""
 
     first: Conversation
-    as_sent: http.Request  # by the client
+    as_sent: bytes | None  # the client's body
     endpoint: providers.Endpoint
 
     def prepare(self, request: http.Request) -> Conversation | None:
         """Give `request` the body that it would have had without the novelties."""
         first = self.first
-        again = self.as_sent.copy()
+        again = request.copy()
+        again.raw_content = self.as_sent
         try:
             conversation = prepare(first.engine, again, self.endpoint, first.caller, first.novelties)
         except (LeaveAlone, ThreadRefused):

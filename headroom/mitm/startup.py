@@ -17,6 +17,7 @@ from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 
 logger = logging.getLogger(__name__)
 
+_YOUNG_OBJECTS = 5_000  # between collections. With Python's 700, each request would set off several
 _DEFAULTS = {
     "tcp_timeout": 3600,  # a model may think for longer than ten minutes
     "flow_detail": 0,  # mitmdump would print URLs, which can hold keys
@@ -55,5 +56,6 @@ def tune() -> None:
         if name in ctx.options and not ctx.options.has_changed(name):
             ctx.options.update(**{name: value})
     sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
+    gc.set_threshold(_YOUNG_OBJECTS)
     gc.freeze()  # collections skip what has been imported
     threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary

@@ -1,5 +1,6 @@
 """The wire formats. No I/O and no policy."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,7 +28,11 @@ class Endpoint(NamedTuple):
 
 def endpoint_of(path: str) -> Endpoint | None:
     """The format goes by the path, since one host can serve several."""
-    path = path.partition("?")[0].replace("%3A", ":").rstrip("/")
+    return _endpoint_at(path.partition("?")[0].replace("%3A", ":").rstrip("/"))
+
+
+@functools.lru_cache(maxsize=64)
+def _endpoint_at(path: str) -> Endpoint | None:
     for wire in WIRES.values():
         if wire.side_paths and wire.side_paths.search(path):
             return Endpoint(wire, replies=False)
