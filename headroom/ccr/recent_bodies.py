@@ -26,13 +26,14 @@ _COMMA = re.compile(r"\s*,\s*")
 
 
 class _History(NamedTuple):
-    spelled: bytes  # from the start of the first item
+    spelled: memoryview  # a body, from the start of the first item
     items: list[Json]
     ends: list[int]  # of each item, in `spelled`
+    size: int = 0  # of the whole body, which `spelled` keeps alive
 
     def repeated_in(self, body: bytes, start: int) -> int:
         """How many of the items stand in a body from `start` on. 0 unless that is nearly all."""
-        spelled = memoryview(self.spelled)
+        spelled = self.spelled
         count = len(self.items) - _CHANGING_ITEMS
         if not body.startswith(spelled[: self.ends[count - 1]], start):
             return 0
@@ -60,7 +61,7 @@ class RecentBodies:
         for known in self._histories:
             if count := known.repeated_in(body, start):
                 return self._continued(body, start, wire, known, count)
-        return self._continued(body, start, wire, _History(b"", [], []), 0)
+        return self._continued(body, start, wire, _History(memoryview(b""), [], []), 0)
 
     def _continued(self, body: bytes, start: int, wire: Wire, known: _History, count: int) -> Any:
         skipped = known.ends[count - 1] if count else 0
@@ -74,7 +75,7 @@ class RecentBodies:
             items[:0] = known.items[:count]
             if len(items) >= _FEWEST_ITEMS:
                 ends = [*known.ends[:count], *(skipped + end for end in _ends(rest, added))]
-                self._keep(_History(body[start : start + ends[-1]], list(items), ends), known)
+                self._keep(_History(memoryview(body)[start:], list(items), ends, len(body)), known)
         except (*UNREADABLE, RecursionError):
             return jsontext.loads(body)
         return request
@@ -82,7 +83,7 @@ class RecentBodies:
     def _keep(self, history: _History, replaced: _History) -> None:
         with self._lock:
             kept = [history, *(each for each in self._histories if each is not replaced)][:_MOST_BODIES]
-            while sum(len(each.spelled) for each in kept) > _MOST_BYTES:
+            while sum(each.size for each in kept) > _MOST_BYTES:
                 kept.pop()
             self._histories = kept
 
@@ -99,7 +100,11 @@ def dumps(request: Json, wire: Wire, known: Sequence[Json], encoded: Sequence[by
         before, _, after = jsontext.encode(request).partition(_SPELLED_PLACEHOLDER)
     finally:
         history[:] = items
-    return b"".join([before, b",".join(spelled), after])
+    if not spelled:
+        return before + after
+    spelled[0] = before + spelled[0]  # so that a long history is copied only once
+    spelled[-1] += after
+    return b",".join(spelled)
 
 
 def _ends(spelled: bytes, count: int) -> list[int]:
