@@ -5,9 +5,9 @@ import hashlib
 from dataclasses import dataclass
 
 from headroom import jsontext
-from headroom.ccr import warmth
 from headroom.ccr.engine import Engine
 from headroom.ccr.replies import Reply
+from headroom.ccr.warm import warmth
 
 
 def digests(prefix: dict[str, object]) -> dict[str, str]:

@@ -3,16 +3,17 @@
 import functools
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import msgspec
 
 from headroom.ccr import coldness, our_tool, recent_bodies
 from headroom.ccr.coldness import Coldness
 from headroom.ccr.engine import Caller, Engine
-from headroom.ccr.fold_timing import FoldPlace, due_fold
-from headroom.ccr.folding import last_old_step
-from headroom.ccr.folds import Fold
+from headroom.ccr.folds.choice import last_old_step
+from headroom.ccr.folds.records import Fold
+from headroom.ccr.folds.timing import FoldPlace, due_fold
+from headroom.ccr.folds.window import unreported
 from headroom.ccr.guard import Guard
 from headroom.ccr.originals import Originals
 from headroom.ccr.our_tool import Choice, Circumstances, Tool
@@ -28,7 +29,6 @@ from headroom.ccr.sizes import chars_in
 from headroom.ccr.states import Standing, State, standing
 from headroom.ccr.tool_injection import TOOL_NAME, definition
 from headroom.ccr.walk import Walk
-from headroom.ccr.window import unreported
 from headroom.jsontext import Json
 from headroom.keys import digest
 from headroom.providers.base import Wire
@@ -81,7 +81,7 @@ class Conversation:
         prompt = digest(caller.session, *self.prefix.values())
         self._signs = [digest(caller.credential, prompt), caller.credential, prompt]
         self._progress = Progress(engine, caller, wire, self.client_items, self.traits.previous_reply, self._signs)
-        self._walk = Walk(wire, Terms())
+        self.walk = Walk(wire, Terms())  # the history as it is forwarded, once it has been rewritten
 
         recorded = self._progress.reading.recorded
         newest = self._progress.previous if recorded.newest is None else recorded.replies[recorded.newest]
@@ -89,9 +89,9 @@ class Conversation:
         last = newest or Reply()
         self.id = last.conversation or self.token
         self.follows = last.token
-        self._coldness = Coldness()
+        self.coldness = Coldness()
         if recorded.newest == self._progress.reading.last_turn:  # else the time of the last request is not known
-            self._coldness = coldness.since(last, self.model, self.prefix, self.cache_seconds, self.now, engine)
+            self.coldness = coldness.since(last, self.model, self.prefix, self.cache_seconds, self.now, engine)
         self._before = last if self.state is State.CONTINUED else Reply()
         self._made = self._begun_record()
         self._place: FoldPlace | None = None
@@ -131,7 +131,7 @@ class Conversation:
             self.model,
             self.wire.takes_late_tools(self.caller.betas),
             lambda: self._may_try(Novelty.LATE_TOOL),
-            lambda: self._walk.sizes.tokens(self._shared_chars),
+            lambda: self.walk.sizes.tokens(self._shared_chars),
         )
 
     def _may_try(self, novelty: Novelty) -> bool:
@@ -196,7 +196,7 @@ class Conversation:
             self._change(folds=(*self._made.folds, self._place.key), unmended=False)
 
     def _make_fold(self, place: FoldPlace, results: Results) -> None:
-        fold = due_fold(self, self._walk, place, lambda: self._may_try(Novelty.FOLD), self._plain_tool)
+        fold = due_fold(self, self.walk, place, lambda: self._may_try(Novelty.FOLD), self._plain_tool)
         if fold and (recorded := place.record(fold)):
             self._take_up(recorded)
             self._walk_history(results, expects_reply=True)
@@ -239,10 +239,10 @@ class Conversation:
             can_refer=not self.traits.clears,
             program_tools=self.traits.program_tools,
         )
-        self._walk = self._progress.walk(plan, results, self._prefix)
+        self.walk = self._progress.walk(plan, results, self._prefix)
 
     def _assemble(self) -> None:
-        walk = self._walk
+        walk = self.walk
         if walk.owed:
             self.wire.unpin(self.request)
         walk.finish()
@@ -283,7 +283,7 @@ class Conversation:
 
     def encoded(self) -> bytes:
         """The request as it now stands."""
-        return recent_bodies.dumps(self.request, self.wire, self._walk.items, self._walk.encoded)
+        return recent_bodies.dumps(self.request, self.wire, self.walk.items, self.walk.encoded)
 
     def refused(self) -> None:
         """The provider refused this request, and took it without its novelties."""
@@ -299,7 +299,7 @@ class Conversation:
 
     @property
     def changed(self) -> bool:
-        return bool(self.definition or self._walk.changed or self._progress.previous)
+        return bool(self.definition or self.walk.changed or self._progress.previous)
 
     @property
     def edited(self) -> bool:
@@ -326,15 +326,6 @@ class Conversation:
         return self.traits.no_hiding
 
     @property
-    def view_totals(self) -> tuple[int, int, int]:
-        """How many results are shortened, and their tokens before and after."""
-        return self._walk.view_totals
-
-    @property
-    def saved_by_folded_views(self) -> int:
-        return self._walk.saved_by_folded_views
-
-    @property
     def unmended(self) -> bool:
         """Whether an offered tool has had to be declared instead. That is an edit, which voids the reasoning so far."""
         return self._made.unmended
@@ -342,37 +333,16 @@ class Conversation:
     @property
     def shared(self) -> int:
         """About how many of the provider's tokens the client asks to have cached for all its users."""
-        return self._walk.sizes.of_prefix(self._shared_chars)
+        return self.walk.sizes.of_prefix(self._shared_chars)
 
     @property
     def forfeited(self) -> int:
         return self.shared if self.tool is Tool.DECLARED else 0
 
     @property
-    def prefix_tokens(self) -> int:
-        return self._walk.sizes.prefix
-
-    @property
     def cold(self) -> str:
         """Why the cache is gone: "pause", "model" or "prefix". Empty if it is not, as after a refresh."""
-        return self._coldness.why
-
-    @property
-    def pause(self) -> float | None:
-        return self._coldness.pause
-
-    @property
-    def prefix_changed(self) -> Sequence[str]:
-        return self._coldness.changed
-
-    @property
-    def shown(self) -> list[Shown]:
-        return self._walk.shown
-
-    @property
-    def folded(self) -> list[Shown]:
-        """With the views that they had."""
-        return self._walk.folded
+        return self.coldness.why
 
     @property
     def settled_step(self) -> int:
@@ -385,25 +355,15 @@ class Conversation:
     @property
     def folded_tokens(self) -> tuple[int, int]:
         """What folds keep out of this request: the client's results less their stubs, and reasoning."""
-        sizes = self._walk.sizes
+        sizes = self.walk.sizes
         return sizes.tokens(sizes.folded_chars), sizes.spared_reasoning - sizes.forgotten
 
     @property
     def folds(self) -> list[Fold]:
         return [each.fold for each in self.in_force]
 
-    @property
-    def restored(self) -> list[Json]:
-        """Earlier hidden rounds, and our results in earlier mixed turns."""
-        return self._walk.restored
-
-    @property
-    def origins(self) -> list[int]:
-        """For each item as it was forwarded, the index of the client's item that it stands for."""
-        return self._walk.origins
-
     def start_rounds(self) -> Rounds:
-        walk = self._walk
+        walk = self.walk
         ours = list(walk.ours) if self.spliced else []
         self._guard = Guard(ours, walk.theirs, unseen_history=self.spliced and self._progress.previous is not None)
         if walk.continues:
@@ -423,5 +383,5 @@ class Conversation:
         if not self._not_ours:
             prefix = tuple(self.prefix.values())
             made = msgspec.structs.replace(self._made, token=self.token, at=self.now, prefix=prefix)
-            self._recorder.record(rounds, made, self.traits.stored, self._walk.originals)
+            self._recorder.record(rounds, made, self.traits.stored, self.walk.originals)
         return next_

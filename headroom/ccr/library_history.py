@@ -9,8 +9,8 @@ from cachetools import LRUCache
 from headroom import jsontext
 from headroom.cache.compression_store import LIBRARY
 from headroom.ccr.engine import Caller, Engine
-from headroom.ccr.folding import Candidate
-from headroom.ccr.folds import Fold, Original
+from headroom.ccr.folds.choice import Candidate
+from headroom.ccr.folds.records import Fold, Original
 from headroom.ccr.identity import Keys
 from headroom.ccr.plan import InForce, Plan
 from headroom.ccr.reading import is_users_turn

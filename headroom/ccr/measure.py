@@ -142,8 +142,8 @@ def new_results(conversation: Conversation, newest: Sequence[Step]) -> list[Show
     """By position, and not by when a result was decided: a token count or a failed try may have come first."""
     if not newest or newest[-1].from_model:
         return []
-    count = len(newest[-1].outputs) - len(_restored_in(newest[-1].items, conversation.restored))
-    return conversation.shown[-count:] if count > 0 else []
+    count = len(newest[-1].outputs) - len(_restored_in(newest[-1].items, conversation.walk.restored))
+    return conversation.walk.shown[-count:] if count > 0 else []
 
 
 def _name(record: Record, conversation: Conversation, before: _Totals | None, newest: list[Step]) -> None:
@@ -186,14 +186,14 @@ def _restored_in(items: Sequence[Json], restored: Sequence[Json]) -> list[Json]:
 
 
 def _count_views(totals: _Totals, conversation: Conversation, unchanged: _Totals | None, new: list[Shown]) -> None:
-    totals.results = len(conversation.shown)
+    totals.results = len(conversation.walk.shown)
     on_server = bool(conversation.traits.previous_reply)
     # A client that clears an old result causes a miss.
     missed = unchanged and any(usage.cache_read < unchanged.usage.cache_read for usage in totals.record.rounds[:1])
     if unchanged and (on_server or (unchanged.results + len(new) == totals.results and not missed)):
         old = unchanged.removed
     else:  # a fold frees what the view had left, so the view's saving goes on
-        old = _removed([*conversation.folded, *conversation.shown[: totals.results - len(new)]])
+        old = _removed([*conversation.walk.folded, *conversation.walk.shown[: totals.results - len(new)]])
     added = _removed(new)
     totals.record.cuts = [Cut(*kind, old.get(kind, 0), added.get(kind, 0)) for kind in {**old, **added}]
     totals.removed = {(cut.tool, cut.interceptor): cut.old + cut.new for cut in totals.record.cuts}
@@ -209,10 +209,10 @@ def _count_additions(
             totals.definition = conversation.definition
             totals.definition_tokens = tokens.estimate_recurring(jsontext.dumps(conversation.definition))
         record.definition = round(totals.definition_tokens * record.scale)
-    if not unchanged or totals.restored > len(conversation.restored):
+    if not unchanged or totals.restored > len(conversation.walk.restored):
         totals.restored = 0
         totals.restored_tokens = 0
-    added = conversation.restored[totals.restored :]
+    added = conversation.walk.restored[totals.restored :]
     totals.restored += len(added)
     totals.restored_tokens += _size(added)
     record.owed = round(_size(_restored_in(newest, added)) * record.scale) if added else 0
@@ -252,7 +252,7 @@ def _divide_prompt(
         if before and before.held and conversation.cold != "prefix":
             prefix = min(rest, before.held["prefix"])
         else:
-            size = conversation.prefix_tokens
+            size = conversation.walk.sizes.prefix
             prefix = rest * (size + 1) / (size + 1 + sum(held.values()))
         held = {"prefix": prefix, **_shares(rest - prefix, held)}
     record.held = Held(**{name: round(size) for name, size in held.items()})
@@ -275,7 +275,7 @@ def _judge_cache(
     record = totals.record
     usage = record.rounds[0]
     record.lifetime = conversation.cache_seconds
-    record.pause = round(conversation.pause or 0)
+    record.pause = round(conversation.coldness.pause or 0)
     record.edited = conversation.edited
     record.forfeited = min(conversation.forfeited, round(totals.held["prefix"]))
     if before and before.refreshed and record.time - before.record.time > record.lifetime:
@@ -300,7 +300,7 @@ def _judge_cache(
 
 def _why_cold(record: Record, conversation: Conversation, shrank: bool) -> str:
     if conversation.cold == "prefix":
-        return "tools" if "tools" in conversation.prefix_changed else "system"
+        return "tools" if "tools" in conversation.coldness.changed else "system"
     if conversation.cold:
         return conversation.cold
     if record.kept_warm and record.fold:  # it would have expired without us
@@ -321,7 +321,7 @@ def _lost_its_prompt(record: Record, conversation: Conversation) -> bool:
 
 
 def _why_nothing(conversation: Conversation) -> str:
-    if not conversation.shown:
+    if not conversation.walk.shown:
         return NO_RESULTS
     return conversation.hold or conversation.why_nothing_hidden or NOTHING_TO_CUT
 

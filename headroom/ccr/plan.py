@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from headroom.ccr.folds import Fold
+from headroom.ccr.folds.records import Fold
 from headroom.ccr.replies import Reply
 from headroom.jsontext import Json
 

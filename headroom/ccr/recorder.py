@@ -7,8 +7,8 @@ import msgspec
 
 from headroom import jsontext
 from headroom.cache.ledger import Ledger
-from headroom.ccr import sealed
-from headroom.ccr.folds import Original
+from headroom.ccr.folds import sealed
+from headroom.ccr.folds.records import Original
 from headroom.ccr.reading import Reading
 from headroom.ccr.replies import Reply, sent_keys
 from headroom.ccr.rounds import Rounds

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-import msgspec
-
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import StoreError
+from headroom.ccr.entry import Entry
 from headroom.ccr.identity import Keys
 from headroom.jsontext import Json
 from headroom.keys import digest
@@ -16,7 +15,7 @@ NO_TOOL_YET = "later"  # it waits for a moment at which it costs nothing, or pay
 _TERMS = ("tool", "offered", "joined", "folds", "held")
 
 
-class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
+class Reply(Entry, frozen=True):
     """Large values stand under keys of their own, since a reply is recorded under several."""
 
     # How its request was made. The next request starts from these.
@@ -44,14 +43,6 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     prompt: int = 0  # the provider's counts for the last round
     output: int = 0
     read: int = 0  # and what the first round read from the cache
-
-    def entry(self) -> Json:
-        entry: Json = msgspec.to_builtins(self)
-        return entry
-
-    @classmethod
-    def of(cls, entry: Json) -> Self:
-        return msgspec.convert(entry, cls)
 
     @property
     def has_tool(self) -> bool:

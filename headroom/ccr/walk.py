@@ -12,8 +12,8 @@ import json
 from collections.abc import Sequence
 
 from headroom import jsontext
-from headroom.ccr import sealed
-from headroom.ccr.folds import Carried, Fold, Original
+from headroom.ccr.folds import sealed
+from headroom.ccr.folds.records import Carried, Fold, Original
 from headroom.ccr.guard import own_marks
 from headroom.ccr.identity import Keys
 from headroom.ccr.plan import Plan, Terms

@@ -101,7 +101,7 @@ def _installed() -> list[Agent]:
 
 
 def _description(plan: "Plan", config: HeadroomConfig) -> Iterator[str]:
-    from headroom.ccr import warm_limits
+    from headroom.ccr.warm import limits
 
     where = f"under {plan.manager.name}, from {plan.manager.file()}" if plan.manager.name else "in the background"
     yield f"Headroom will run on 127.0.0.1:{plan.setup.port}, {where}."
@@ -119,7 +119,7 @@ def _description(plan: "Plan", config: HeadroomConfig) -> Iterator[str]:
         yield "\nCodex's daemon will be restarted, which may interrupt what it is working on."
     for warning in plan.warnings():
         yield f"\n{warning}"
-    if notice := warm_limits.notice(config):
+    if notice := limits.notice(config):
         yield f"\n{notice}\nOnce the service runs, use `keep_warm_minutes: 0` in {user_file()} for that."
     yield from _after_a_reboot(plan)
     yield ""

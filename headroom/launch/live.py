@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from headroom.ccr import warm_policy
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.our_tool import Tool
 from headroom.ccr.rounds import Next, Rounds
+from headroom.ccr.warm import policy
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.launch import live_script as script
@@ -168,8 +168,8 @@ class Trial:
 
     def _refresh(self) -> str:
         last = self._last_exchange()
-        _, usage = self._api.post(warm_policy.refresh_of(last.conversation.request), self._betas())
-        if fault := warm_policy.fault_in(usage, last.last_usage.prompt):
+        _, usage = self._api.post(policy.refresh_of(last.conversation.request), self._betas())
+        if fault := policy.fault_in(usage, last.last_usage.prompt):
             raise _FailedError(fault)
         return f"it read {usage.cache_read:,} tokens from the cache, and the model wrote nothing"
 
@@ -229,5 +229,5 @@ class Trial:
 
 
 def _require_read(usage: Usage, cached: int, when: str) -> None:
-    if usage.cache_read < warm_policy.NEARLY_ALL * cached:
+    if usage.cache_read < policy.NEARLY_ALL * cached:
         raise _FailedError(f"{when}, only {usage.cache_read:,} of {cached:,} tokens were read from the cache")

@@ -15,7 +15,7 @@ from headroom.jsontext import Json
 from headroom.launch import trust
 from headroom.launch.company import Company
 from headroom.launch.live_script import USUAL_USAGE
-from headroom.providers import anthropic, prices
+from headroom.providers import anthropic_replies, prices
 from headroom.providers.fields import UNREADABLE, field_of
 from headroom.providers.hosts import is_loopback
 from headroom.urls import address_of, port_of
@@ -82,7 +82,7 @@ class Api:
             raise error_class(f"the provider answered {response.status}: {self._complaint(response.data)}")
         try:
             reply = jsontext.loads(response.data)
-            usage = anthropic.usage_of(reply["usage"])
+            usage = anthropic_replies.usage_of(reply["usage"])
         except UNREADABLE:
             raise UnavailableError("the answer is not one of Anthropic's Messages API") from None
         self.spent += self._rates.of(usage)

@@ -2,7 +2,7 @@
 
 import random
 
-from headroom.ccr.folding import RECENT_REPLIES
+from headroom.ccr.folds.choice import RECENT_REPLIES
 from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.jsontext import Json
 from headroom.usage import Usage

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from headroom.cache import journal, running
-from headroom.ccr import warm_limits
+from headroom.ccr.warm import limits
 from headroom.config import HeadroomConfig, home
 from headroom.launch import bypasses, consent, daemons, dependants, foreground, managers, sessions, state, trust
 from headroom.launch.agents import AGENTS, CLAUDE, Agent
@@ -52,7 +52,7 @@ class Wrap(contextlib.ExitStack):
         self.opening += bypasses.find(wiring, self._line, self._environment)
         if not self._agent:
             self.opening += bypasses.behind_a_launcher(self._arguments, self._environment)
-        if self._may_spend() and (notice := warm_limits.notice(self._config)):
+        if self._may_spend() and (notice := limits.notice(self._config)):
             self.opening.append(notice)
         return self
 

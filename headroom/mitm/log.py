@@ -5,7 +5,7 @@ import logging
 from mitmproxy import http
 
 from headroom.ccr.conversation import Conversation
-from headroom.ccr.folds import Fold
+from headroom.ccr.folds.records import Fold
 from headroom.mitm.relay import Relay
 
 logger = logging.getLogger(__name__)
@@ -29,13 +29,13 @@ def fold_summary(fold: Fold) -> str:
 
 
 def summary(conversation: Conversation) -> str:
-    count, before, after = conversation.view_totals
+    count, before, after = conversation.walk.view_totals
     new = sum(each.decision.text is not None for each in conversation.fresh)
-    notes = [f"{count} of {len(conversation.shown)} results shortened ({new} new), {before:,} -> {after:,} tokens"]
+    notes = [f"{count} of {len(conversation.walk.shown)} results shortened ({new} new), {before:,} -> {after:,} tokens"]
     if conversation.new_fold:
         notes.append(fold_summary(conversation.new_fold))
-    elif conversation.folded:
-        notes.append(f"{len(conversation.folded)} more are folded")
+    elif conversation.walk.folded:
+        notes.append(f"{len(conversation.walk.folded)} more are folded")
     if conversation.hold:
         notes.append(f"new results go whole, since {conversation.hold}")
     elif limit := conversation.why_nothing_hidden:

@@ -73,7 +73,7 @@ class Marks:
             flow.marked = ""
             for name in (RESULTS, TEXTS, FOLDS):
                 flow.metadata.pop(name, None)
-        shortened = [each for each in conversation.shown if each.decision.text is not None]
+        shortened = [each for each in conversation.walk.shown if each.decision.text is not None]
         newest = contents.newest_items(conversation.wire, conversation.wire.items(conversation.request))
         arrived = (*conversation.fresh, *measure.new_results(conversation, read_steps(conversation.wire, newest)))
         new = {each.key: each for each in arrived if each.decision.text is not None}
@@ -116,8 +116,8 @@ def _tagged(comment: str, flow_id: str) -> str:
 
 def _removed(conversation: Conversation) -> int:
     """A fold frees what a view had left of its result."""
-    _, before, after = conversation.view_totals
-    return before - after + conversation.saved_by_folded_views + sum(conversation.folded_tokens)
+    _, before, after = conversation.walk.view_totals
+    return before - after + conversation.walk.saved_by_folded_views + sum(conversation.folded_tokens)
 
 
 def _label(shown: Shown) -> str:
@@ -136,7 +136,7 @@ def _folds(conversation: Conversation) -> Iterator[Json]:
         is_new = fold == conversation.new_fold
         stubs = []
         if is_new:
-            labels = {hash_of(each.result.text): _label(each) for each in conversation.folded}
+            labels = {hash_of(each.result.text): _label(each) for each in conversation.walk.folded}
             stubs = [f"{stub} {labels.get(hash_in(stub) or '', '')}" for stub in fold.stubs.values()]
         yield {"summary": log.fold_summary(fold), "new": is_new, "stubs": stubs}
 

@@ -18,7 +18,7 @@ class Restater:
         self._paths: Paths | None = None
         if not conversation.alone and conversation.changed and conversation.client_items:
             forwarded = self._wire.items(conversation.request)
-            self._paths = Paths(self._wire, forwarded, conversation.origins, conversation.client_items)
+            self._paths = Paths(self._wire, forwarded, conversation.walk.origins, conversation.client_items)
 
     def headers(self, response: http.Response) -> None:
         for name in self._wire.path_headers:

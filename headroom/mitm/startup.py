@@ -11,7 +11,7 @@ from typing import Any
 from mitmproxy import ctx
 
 from headroom import tokens
-from headroom.ccr import warm_limits
+from headroom.ccr.warm import limits
 from headroom.config import HeadroomConfig
 from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 
@@ -43,7 +43,7 @@ def greet(config: HeadroomConfig) -> None:
             f"  export CODEX_CA_CERTIFICATE={ca}  # Codex",
             f"An SDK can use {url} as its base URL instead.",
         ]
-    if notice := warm_limits.notice(config):
+    if notice := limits.notice(config):
         lines.append(notice)
     if not config.subscriptions:
         lines.append(f"Subscription logins pass unchanged and save nothing; {SUBSCRIPTIONS_SWITCH}.")

@@ -13,18 +13,18 @@ from mitmproxy import connection, http
 
 from headroom import jsontext, providers
 from headroom.cache.tables import StoreError, ledger_table
-from headroom.ccr import warm_policy, warmth
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Engine
-from headroom.ccr.warm_limits import LIFETIME_S
-from headroom.ccr.warm_policy import Keeper, Pause
+from headroom.ccr.warm import policy, warmth
+from headroom.ccr.warm.limits import LIFETIME_S
+from headroom.ccr.warm.policy import Keeper, Pause
 from headroom.config import HeadroomConfig
 from headroom.keys import digest
 from headroom.mitm import bodies, splice
 from headroom.mitm.journal import Journal
 from headroom.mitm.relay import Relay
 from headroom.mitm.warm_clients import Clients
-from headroom.providers import anthropic
+from headroom.providers import anthropic_replies
 from headroom.providers.fields import UNREADABLE, field_of
 from headroom.usage import Usage
 
@@ -75,7 +75,7 @@ class KeepWarm:
 
     def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
         endpoint = providers.endpoint_of(flow.request.path)
-        if not (endpoint and endpoint.replies and warm_policy.applies_to(conversation)):
+        if not (endpoint and endpoint.replies and policy.applies_to(conversation)):
             return
         name = _name_of(flow, conversation)
         earlier = None
@@ -85,7 +85,7 @@ class KeepWarm:
         elif len(self._watches) >= _CONVERSATIONS:
             self._forget(next(iter(self._watches.values())))
 
-        interactive = warm_policy.is_interactive(flow.request.headers.get("user-agent", ""), conversation.caller.kind)
+        interactive = policy.is_interactive(flow.request.headers.get("user-agent", ""), conversation.caller.kind)
         self._watches[name] = _Watch(name, conversation.engine, flow.id, interactive, earlier)
         seen = (flow.client_conn.id, name)
         if seen != self._last_seen:  # else nothing would change, and to wake the thread costs time
@@ -97,7 +97,7 @@ class KeepWarm:
 
     def finished(self, relay: Relay) -> None:
         conversation = relay.conversation
-        if not warm_policy.applies_to(conversation):
+        if not policy.applies_to(conversation):
             return
         watch = self._watches.get(_name_of(relay.flow, conversation))
         if watch is None:
@@ -258,7 +258,7 @@ def _claim(engine: Engine, pause: Pause, held: http.HTTPFlow) -> http.HTTPFlow |
         return None
     flow = _copy(held)
     flow.client_conn = held.client_conn.copy()  # too slow to do at the end of every reply
-    flow.request.content = jsontext.encode(warm_policy.refresh_of(sent))
+    flow.request.content = jsontext.encode(policy.refresh_of(sent))
     flow.request.headers["accept"] = "application/json"
     for name in _OWN_HEADERS:
         flow.request.headers.pop(name, None)
@@ -275,7 +275,7 @@ def _outcome(flow: http.HTTPFlow) -> tuple[int, Usage]:
     if flow.response is None or flow.error:
         return 0, Usage()
     try:
-        usage = anthropic.usage_of(field_of(jsontext.loads(flow.response.content or b""), "usage") or {})
+        usage = anthropic_replies.usage_of(field_of(jsontext.loads(flow.response.content or b""), "usage") or {})
     except UNREADABLE:
         usage = Usage()
     return flow.response.status_code, usage

@@ -25,7 +25,7 @@ class Quotes:
 
     def retrievals(self, conversation: Conversation, reply: Step) -> list[Json]:
         """The arguments of the calls that this reply needed: a whole original for a line, a query for a name."""
-        for shown in conversation.folded if conversation.new_fold else ():
+        for shown in conversation.walk.folded if conversation.new_fold else ():
             self._hide(shown.result.text)
         for shown in conversation.fresh:
             if shown.decision.omits:

@@ -10,7 +10,7 @@ from typing import ClassVar
 from headroom import jsontext, providers
 from headroom.jsontext import Json
 from headroom.keys import digest
-from headroom.providers.anthropic import usage_of
+from headroom.providers.anthropic_replies import usage_of
 from headroom.providers.base import read_steps
 from headroom.providers.fields import field_of, objects
 from headroom.reports.past import Origin, PastRequest

@@ -8,14 +8,15 @@ from cachetools import LRUCache
 from headroom import jsontext, providers
 from headroom.cache.journal import Record
 from headroom.cache.tables import MemoryTable
-from headroom.ccr import measure, warmth
+from headroom.ccr import measure
 from headroom.ccr.comparison import Archive
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Engine
 from headroom.ccr.reading import LeaveAlone
 from headroom.ccr.rounds import Rounds
 from headroom.ccr.tool_injection import TOOL_NAME
-from headroom.ccr.warm_policy import Keeper, Pause
+from headroom.ccr.warm import warmth
+from headroom.ccr.warm.policy import Keeper, Pause
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.keys import digest

@@ -4,8 +4,8 @@ import pytest
 
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import local_table
-from headroom.ccr import warmth
-from headroom.ccr.warm_policy import HOST, Keeper, Pause
+from headroom.ccr.warm import warmth
+from headroom.ccr.warm.policy import HOST, Keeper, Pause
 from headroom.config import HeadroomConfig
 from headroom.usage import Usage
 

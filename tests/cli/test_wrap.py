@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from headroom.cache import journal, running
-from headroom.ccr import warm_limits
+from headroom.ccr.warm import limits
 from headroom.config import HeadroomConfig
 from tests.cli.company_network import HEADROOM, CompanyProxy, environment_for
 from tests.rig import (
@@ -127,7 +127,7 @@ def test_a_whole_run_behind_a_company_proxy(environment, provider, company, serv
         output, errors = wrapped.communicate("sys.exit(7)\n")
     assert (wrapped.returncode, output) == (7, "") and has_ended(proxy)
     *notice, savings, resume = errors.splitlines()
-    assert notice == warm_limits.notice(HeadroomConfig()).splitlines()  # though no key is in sight
+    assert notice == limits.notice(HeadroomConfig()).splitlines()  # though no key is in sight
     assert savings.startswith("Headroom shortened 4 results in 8 requests")
     assert resume.endswith(f"headroom wrap -- {sys.executable} ...")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["headroom.py", "state"]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from headroom.ccr.warm_limits import INTERVAL_S
+from headroom.ccr.warm.limits import INTERVAL_S
 from tests.rig import ANTHROPIC, ClaudeCode, Proxy, Reply, Retrieve, Think, job_log, pass_time, shell
 from tests.rig.proxy import ADDON
 

@@ -8,7 +8,7 @@ request brings both back.
 from collections.abc import Mapping, Sequence
 
 from headroom import jsontext
-from headroom.ccr.folds import Original
+from headroom.ccr.folds.records import Original
 from headroom.ccr.restore import parts_of
 from headroom.ccr.rounds import Turn
 from headroom.jsontext import Json

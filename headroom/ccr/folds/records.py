@@ -13,6 +13,7 @@ import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from headroom import jsontext
+from headroom.ccr.entry import Entry
 from headroom.jsontext import Json
 from headroom.keys import digest, hash_of
 from headroom.providers.base import Result
@@ -21,12 +22,12 @@ from headroom.text import notes
 from headroom.text.clients import ToolCall
 
 
-class Fold(msgspec.Struct, frozen=True, omit_defaults=True):
+class Fold(Entry, frozen=True):
     """The one kind of edit that Headroom makes. It applies to all that stood before the request that made it."""
 
     why: str  # "pause", "model", "prefix" or "carried"; "asked" in the library; "tool" or "clearing" if it is forced
-    stubs: dict[str, str] = {}  # by `Carried.key`
-    endings: dict[str, int] = {}  # how many characters at the end of a result stay below its stub
+    stubs: dict[str, str] = msgspec.field(default_factory=dict)  # by `Carried.key`
+    endings: dict[str, int] = msgspec.field(default_factory=dict)  # characters that stay below a stub
     drops_reasoning: bool = False
     writes_out: bool = False  # no view before it may refer to another
     tool: Json | None = None  # our tool's definition, where that joined the conversation here
@@ -36,14 +37,6 @@ class Fold(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def results(self) -> int:
         return len(self.stubs)
-
-    def entry(self) -> Json:
-        entry: Json = msgspec.to_builtins(self)
-        return entry
-
-    @classmethod
-    def of(cls, entry: Json) -> Self:
-        return msgspec.convert(entry, cls)
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from headroom.ccr.engine import Engine
-from headroom.ccr.folds import Carried, Fold
+from headroom.ccr.folds.records import Carried, Fold
 from headroom.ccr.walk import Walk
 from headroom.jsontext import Json
 from headroom.providers import prices

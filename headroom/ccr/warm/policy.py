@@ -18,8 +18,8 @@ from typing import Self
 from headroom import jsontext, tokens
 from headroom.cache.tables import Table
 from headroom.ccr.conversation import Conversation
-from headroom.ccr.warm_limits import DAILY_LOSS, INTERVAL_S, LIFETIME_S
-from headroom.ccr.warm_records import Balance, Odds, Stop
+from headroom.ccr.warm.limits import DAILY_LOSS, INTERVAL_S, LIFETIME_S
+from headroom.ccr.warm.records import Balance, Odds, Stop
 from headroom.config import HeadroomConfig, host_in
 from headroom.jsontext import Json
 from headroom.providers import ANTHROPIC, prices

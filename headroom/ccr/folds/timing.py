@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 from headroom.cache.ledger import Ledger
 from headroom.cache.tables import StoreError
-from headroom.ccr.folding import LEAST_FREED, RECENT_REPLIES, Candidate, costs_of
-from headroom.ccr.folds import Fold
+from headroom.ccr.folds.choice import LEAST_FREED, RECENT_REPLIES, Candidate, costs_of
+from headroom.ccr.folds.records import Fold
 from headroom.ccr.reading import Reading
 from headroom.ccr.replies import Reply
 from headroom.ccr.walk import Walk

@@ -1,0 +1,1 @@
+"""Putting old results away: when, which, and how the ledger holds that. docs/folds.md has the rules."""
