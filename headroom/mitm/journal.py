@@ -1,5 +1,6 @@
 """Writes a journal record for each request to a model, off the request's path."""
 
+import asyncio
 import contextlib
 import functools
 import logging
@@ -128,14 +129,15 @@ class Journal:
         self._queue(functools.partial(self._measure_refresh, token, usage, status, started))
 
     def done(self) -> None:
-        for thread in (self._measurer, self._writer):
-            thread.submit(int).result()  # waits for the work before it
+        self._measurer.submit(self._measure_batch).result()
+        self._writer.submit(int).result()  # waits for the work before it
 
     def _queue(self, measuring: Callable[[], Record]) -> None:
         self._waiting.append(measuring)
         if not self._batch_is_due:
             self._batch_is_due = True
-            self._measurer.submit(self._measure_batch)
+            # The end of the reply goes first. The thread would otherwise keep it waiting for the interpreter's lock.
+            asyncio.get_running_loop().call_soon(self._measurer.submit, self._measure_batch)
 
     def _measure_batch(self) -> None:
         """A request that comes by itself is recorded at once."""
