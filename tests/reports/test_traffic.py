@@ -1,5 +1,6 @@
 """The journal, `show` and `purge`, on what a real proxy has stored."""
 
+import asyncio
 import re
 import subprocess
 import sys
@@ -134,10 +135,15 @@ def test_a_disk_that_stands_still_loses_no_record(monkeypatch):
     append = journal.append
     monkeypatch.setattr(journal, "append", lambda record: moving.wait(PATIENCE) and append(record))
     listener = Journal()
-    for _ in range(300):
-        flow = tflow.tflow(resp=True)
-        listener.left_alone(flow, "a signature covers its body")
-        listener.response(flow)
+
+    async def serve():
+        for _ in range(300):
+            flow = tflow.tflow(resp=True)
+            listener.left_alone(flow, "a signature covers its body")
+            listener.response(flow)
+            await asyncio.sleep(0)
+
+    asyncio.run(serve())
     moving.set()
     listener.done()
     assert len(journal.read()) == 300
