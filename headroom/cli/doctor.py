@@ -41,7 +41,8 @@ _REINSTALL = "Install Headroom again, in a virtual environment of its own, with 
 
 class _Fault(Exception):
     def __init__(self, what: str, fix: str) -> None:
-        self.what, self.fix = what, fix
+        self.what = what
+        self.fix = fix
 
 
 @contextmanager
@@ -180,7 +181,8 @@ def _network() -> str:
     if empty := [name for name in named if not trust.certificates(os.environ[name])]:
         raise _Fault(f"No certificate is found at {', '.join(empty)}.", "Name a file of PEM certificates, or unset it.")
     way = f"through {address_of(company.proxies['https'])}" if "https" in company.proxies else "directly"
-    lines = [f"providers are reached {way}, trusting the system's roots{' and those of your variables' * bool(named)}"]
+    roots = "the system's roots and those of your variables" if named else "the system's roots"
+    lines = [f"providers are reached {way}, trusting {roots}"]
     if around := [agent.host for agent in AGENTS.values() if company.bypasses(agent.host, 443)]:
         lines.append(f"NO_PROXY covers {', '.join(around)}: requests there go around `headroom wrap`.")
     return "\n".join(lines)
@@ -201,7 +203,9 @@ def _service() -> str:
     if not enabled.proxy:
         fix = f"Run `headroom enable --start`, or `headroom disable`. Its log is {service.log()}."
         raise _Fault(f"It is not running, so agents that are pointed at port {enabled.port} cannot connect.", fix)
-    return f"running on port {enabled.port}, as process {enabled.proxy.pid}"
+    if unseen := state.unseen_variables():
+        raise _Fault(unseen, state.how_to_set())
+    return f"running on port {enabled.port}, as process {enabled.proxy.pid}\n{state.outlived_variables()}".strip()
 
 
 def _clients() -> str:

@@ -8,7 +8,7 @@ import click
 
 from headroom.cache.journal import Shortened
 from headroom.cache.tables import StoreError
-from headroom.config import HeadroomConfig
+from headroom.config import HeadroomConfig, user_file
 from headroom.reports import reporting, savings
 from headroom.reports.report import Report
 
@@ -32,7 +32,22 @@ def command(by: str | None, since: float, as_json: bool, html: Path | None) -> N
             click.echo(f"The page lacks the texts of {result.hash}: {error}", err=True)
             return None
 
-    reporting.show(Report(savings.of_journal(since), find, reporting.period(since)), by, as_json, html)
+    figures = savings.of_journal(since)
+    reporting.show(Report(figures, find, reporting.period(since), next_step=_next_step(figures)), by, as_json, html)
+
+
+def _next_step(figures: savings.Savings) -> str:
+    """The report names a variable for subscription logins, which a running service would not see."""
+    if not figures.barred:
+        return ""
+    from headroom.launch import setup
+
+    if not setup.file().exists():
+        return ""
+    return (
+        "The service does not see your shell's variables. For subscription logins, "
+        f"it needs `subscriptions: true` in {user_file()}, if your vendor's terms allow that."
+    )
 
 
 def _archive() -> "Archive":

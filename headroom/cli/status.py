@@ -45,6 +45,10 @@ def _proxy_lines(service: state.Service | None, proxies: list[running.Proxy]) ->
         ports = ", ".join(str(each.port) for each in proxies if each.pid == pid)
         kind = _KINDS.get(proxy.kind, "Headroom")
         yield f"{kind} is running on port {ports} (process {pid}, started {_ago(proxy.started)})."
+    if unseen := state.unseen_variables():
+        yield one_line(f"{unseen} {state.how_to_set()}")
+    if outlived := state.outlived_variables():
+        yield one_line(outlived)
 
 
 def _agent_rows(live_ports: set[int], last_seen: Mapping[str, float]) -> Iterator[tuple[str, str, str]]:

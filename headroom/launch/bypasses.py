@@ -92,7 +92,7 @@ def of_gateways(agent: Agent, gateways: Sequence[SplitResult], company: Company)
 def _in_the_service(wiring: Wiring) -> Iterator[str]:
     if not (wiring.pointed_at and (enabled := logins.in_force()) and wiring.pointed_at.port == enabled.port):
         return
-    if names := wiring.other_settings(enabled):
+    if names := enabled.unseen(wiring.environment):
         yield f"This goes through Headroom's service, which does not see {', '.join(names)}. Use the settings file."
     if hosts := wiring.other_hosts(enabled):
         yield f"Headroom's service lets requests to {', '.join(hosts)} pass unread. Add that to the `hosts` setting."

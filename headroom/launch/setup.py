@@ -45,10 +45,22 @@ class Setup(msgspec.Struct):
     def serves_like(self, other: "Setup") -> bool:
         return (self.port, self.environment, self.hosts) == (other.port, other.environment, other.hosts)
 
+    def unseen(self, shell: Mapping[str, str]) -> list[str]:
+        """The HEADROOM_ variables of a shell that the service lacks, or has with another value."""
+        return [name for name, value in _own(recorded(shell)).items() if value != self.environment.get(name)]
+
+    def outlived(self, shell: Mapping[str, str]) -> list[str]:
+        """The HEADROOM_ variables that the service still has, and that a shell does not set."""
+        return [name for name in _own(self.environment) if not shell.get(name)]
+
     def client_variables(self) -> dict[str, str]:
         """What points an agent at the service, and lets all that the agent runs trust what it did before."""
         names = dict.fromkeys([*trust.ADDING, *trust.REPLACING, *trust.named(self.environment)])
         return Company(self.environment).client_variables(self.port) | {name: str(bundle(name)) for name in names}
+
+
+def _own(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name.upper().startswith("HEADROOM_")}
 
 
 def is_network(variable: str) -> bool:

@@ -4,8 +4,8 @@ import os
 from typing import NamedTuple
 
 from headroom.cache import running
-from headroom.config import ConfigError
-from headroom.launch import agents, disabling, setup
+from headroom.config import ConfigError, user_file
+from headroom.launch import agents, disabling, logins, setup
 from headroom.launch.company import local_port
 
 
@@ -31,6 +31,29 @@ def service() -> Service | None:
     if enabled := record():
         return Service(enabled.port, enabled.manager, running.on_port(enabled.port))
     return None
+
+
+def unseen_variables() -> str:
+    """A sentence on the HEADROOM_ variables of this shell that have no effect on the service, if there are any."""
+    enabled = setup.load()
+    if enabled and (names := logins.completed(enabled, os.environ).unseen(os.environ)):
+        return f"The service does not see this shell's {', '.join(names)}."
+    return ""
+
+
+def how_to_set() -> str:
+    return f"Put the setting in {user_file()}, or run `headroom enable` again in a shell that has the variable."
+
+
+def outlived_variables() -> str:
+    """A sentence on the HEADROOM_ variables that only the service still has, if there are any."""
+    enabled = setup.load()
+    if enabled and (names := enabled.outlived(os.environ)):
+        return (
+            f"The service still has {', '.join(names)} from the shell in which it was enabled, and a variable "
+            "outranks the settings file. Run `headroom enable` in this shell to drop that."
+        )
+    return ""
 
 
 def pointed_agents() -> dict[str, int]:

@@ -78,17 +78,12 @@ class Wiring:
     def _suitable_service(self) -> running.Proxy | None:
         """The service, if it runs and would do what a proxy of our own would."""
         enabled = logins.in_force()
-        if not enabled or self.other_settings(enabled) or self.other_hosts(enabled):
+        if not enabled or enabled.unseen(self.environment) or self.other_hosts(enabled):
             return None
         theirs = Company(enabled.environment)
         same_roots = all(enabled.environment.get(name) == self.network[name] for name in trust.named(self.network))
         same_way = (theirs.proxies, theirs.exceptions) == (self.company.proxies, self.company.exceptions)
         return running.on_port(enabled.port) if same_roots and same_way else None
-
-    def other_settings(self, enabled: setup.Setup) -> list[str]:
-        """The HEADROOM_ variables that we have and the service does not."""
-        ours = setup.recorded(self.environment)
-        return [name for name in ours if name.startswith("HEADROOM_") and ours[name] != enabled.environment.get(name)]
 
     def other_hosts(self, enabled: setup.Setup) -> list[str]:
         """The gateways that the service would tunnel."""

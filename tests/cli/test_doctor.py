@@ -3,12 +3,13 @@ import re
 import socket
 import subprocess
 import time
+from types import SimpleNamespace
 
 from click.testing import CliRunner
 
 from headroom.cache import journal
 from headroom.cli.doctor import command
-from headroom.launch import selftest, setup, trust
+from headroom.launch import selftest, setup, state, trust
 from tests.cli.company_network import HEADROOM
 from tests.rig import free_port
 
@@ -60,3 +61,14 @@ def test_settings_file_that_is_not_read_is_a_fault(headroom_home, monkeypatch):
     result = CliRunner().invoke(command, [f"--port={free_port()}"])
     assert result.exit_code == 1
     assert f"FAIL Settings    Headroom does not read {headroom_home}/config.toml" in result.output
+
+
+def test_a_variable_that_the_service_does_not_see_is_a_fault(monkeypatch):
+    monkeypatch.setattr(selftest, "run", lambda: None)
+    monkeypatch.setattr(state, "service", lambda: state.Service(8787, "", SimpleNamespace(pid=7)))
+    port = [f"--port={free_port()}"]
+    setup.save(setup.Setup(port=8787, manager="", environment={}))
+    assert "ok   Service     running on port 8787, as process 7\nok" in CliRunner().invoke(command, port).output
+    monkeypatch.setenv("HEADROOM_SUBSCRIPTIONS", "1")
+    said = CliRunner().invoke(command, port).output
+    assert "FAIL Service     The service does not see this shell's HEADROOM_SUBSCRIPTIONS." in said

@@ -83,3 +83,14 @@ def watch_the_status_line(claude):
 
 def test_claude_code_shows_the_saving_and_warns_on_a_resume_without_headroom(real_cli, sandbox):  # noqa: F811
     sandbox.call(watch_the_status_line, real_cli("claude"))
+
+
+def test_it_names_the_variables_in_which_this_shell_and_the_service_differ(monkeypatch, headroom_home):
+    kept = {"HEADROOM_FOLDS": "0", "HEADROOM_PROFILE": "lossless", "HEADROOM_STORE": "redis://store.test"}
+    setup.save(setup.Setup(port=8787, manager="", environment=kept, withheld=["HEADROOM_STORE"]))
+    monkeypatch.setenv("HEADROOM_PROFILE", "lossless")
+    monkeypatch.setenv("HEADROOM_STORE", "redis://:sesame@store.test")
+    monkeypatch.setenv("HEADROOM_KEEP_WARM_MINUTES", "0")
+    said = status(exit_code=1)
+    assert f"not see this shell's HEADROOM_KEEP_WARM_MINUTES. Put the setting in {headroom_home}/config.yaml" in said
+    assert "The service still has HEADROOM_FOLDS from" in said

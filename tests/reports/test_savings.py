@@ -12,6 +12,7 @@ import pytest
 from headroom.cache import journal
 from headroom.cache.journal import Cut, Folded, Held, Shortened
 from headroom.ccr import balance
+from headroom.launch import setup
 from headroom.reports import days
 from headroom.reports.savings import Savings, summary
 from headroom.usage import Usage
@@ -345,3 +346,10 @@ def test_a_large_journal_is_added_up_by_several_processes_to_the_same_figures(he
         sums.unlink()
         sums.mkdir()  # they can be neither read nor written
     assert headroom.json("savings") == report
+
+
+def test_under_the_service_the_switch_for_subscriptions_is_given_as_a_setting(headroom, headroom_home):
+    journal.append(record(rounds=[Usage(input=9)], left_alone=True, reason=BARRED))
+    assert "subscriptions: true" not in headroom("savings")
+    setup.save(setup.Setup(port=8787, manager="", environment={}))
+    assert f"`subscriptions: true` in {headroom_home}/config.yaml" in headroom("savings").splitlines()[-1]
