@@ -33,7 +33,7 @@ class Example(NamedTuple):
 def render(report: Report) -> str:
     savings = report.savings
     retrieved = heapq.nlargest(LISTED, savings.retrieved.values(), key=lambda result: savings.retrievals[result.hash])
-    lists = {"Largest results": savings.largest, "Most retrieved results": retrieved}
+    lists = {tables.LARGEST: savings.largest, "Most retrieved results": retrieved}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("headroom.reports", ""),
         autoescape=True,

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from pathlib import PurePosixPath
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from headroom.cache.journal import Shortened
@@ -15,7 +15,8 @@ from headroom.reports.words import counted, money, number, percent, short_number
 
 NO_TRAFFIC = "Headroom has no record of a request to a model"
 FIRST_STEPS = {
-    "headroom wrap claude": "runs an agent through Headroom. Codex, Gemini CLI and others work the same way.",
+    "headroom enable": "turns Headroom on for all your agents.",
+    "headroom wrap claude": "runs one session through Headroom. Codex, Gemini CLI and others work the same way.",
     "headroom replay": "estimates the saving on the conversations that you have already had.",
     "headroom doctor": "checks the setup, if requests should have come by now.",
 }
@@ -80,6 +81,7 @@ FOLDS_DROP_REASONING = (
     "A fold frees tokens by putting stubs in place of old results, which the model can retrieve. "
     "Where earlier reasoning is bound to the history, it goes with the fold and does not come back."
 )
+LARGEST = "Largest results, by tokens removed"
 _ID_CHARS = 8
 _NAME_CHARS = 50
 _MOST_PERIODS = 31
@@ -198,7 +200,7 @@ def folds(listed: Sequence[Fold], title: str) -> Table:
 
 def largest(results: Sequence[Shortened]) -> Table:
     rows = [[name_of(each), each.hash, number(each.before), number(each.after)] for each in results]
-    return Table("Largest results", ["Result", "Hash", "Tokens", "Sent"], rows)
+    return Table(LARGEST, ["Result", "Hash", "Tokens", "Sent"], rows)
 
 
 def name_of(result: Shortened) -> str:
@@ -257,4 +259,7 @@ def _label(savings: Savings, by: str, name: str) -> str:
 
 def _conversation(name: str, project: str) -> str:
     short = name[:_ID_CHARS]
-    return short if project == UNKNOWN else f"{PurePosixPath(project).name or project} {short}"
+    if project == UNKNOWN:
+        return short
+    folder = PureWindowsPath(project).name  # it takes either slash, and the agent may have run on any system
+    return f"{folder or project} {short}"

@@ -353,3 +353,9 @@ def test_under_the_service_the_switch_for_subscriptions_is_given_as_a_setting(he
     assert "subscriptions: true" not in headroom("savings")
     setup.save(setup.Setup(port=8787, manager="", environment={}))
     assert f"`subscriptions: true` in {headroom_home}/config.yaml" in headroom("savings").splitlines()[-1]
+
+
+@pytest.mark.parametrize("project", ["/home/ana/shop", r"C:\Users\ana\shop", r"\\files\ana\shop", "C:/ana/shop/"])
+def test_a_conversation_is_named_by_its_projects_folder(headroom, project):
+    journal.append(record(rounds=[Usage(input=9)], session="abc", project=project))
+    assert ", shop abc " in headroom("savings", "--by", "conversation")
