@@ -30,6 +30,10 @@ def command(names: tuple[str, ...], yes: bool) -> None:
     if not enabled:
         click.echo("Headroom is not enabled.")
         return
+    if strangers := [name for name in names if name not in (*enabled.edits, *enabled.aliases)]:
+        click.echo(f"Headroom is not enabled for {', '.join(strangers)}.")
+        if set(strangers) == set(names):
+            return
     has_codex = CODEX.name in enabled.edits and (CODEX.name in names or not names)
     if has_codex and not yes and os.isatty(0) and daemons.running(CODEX, os.environ):
         click.confirm("This restarts Codex's daemon, which may interrupt its work. Go ahead?", default=True, abort=True)

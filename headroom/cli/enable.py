@@ -15,6 +15,7 @@ from headroom.launch import consent, logins, ports, setup
 from headroom.launch.agents import AGENTS, Agent
 from headroom.launch.wiring import leave_outer_wrap
 from headroom.printable import printable
+from headroom.reports import words
 from headroom.urls import address_of
 
 if TYPE_CHECKING:
@@ -155,7 +156,8 @@ def _next_steps(plan: "Plan") -> Iterator[str]:
     if not HeadroomConfig.load().subscriptions and not all(map(consent.uses_key, plan.agents)):
         yield f"Requests under a subscription login pass unchanged, unless {user_file()} has `subscriptions: true`."
     if names := plan.setup.aliases:
-        yield f"\nNo settings of {', '.join(names)} can name a CA. Add this to your shell's profile:"
+        titles = words.listed([AGENTS[name].title for name in names], "and")
+        yield f"\n{titles} cannot be set up through a settings file. Add this to your shell's profile:"
         for name in names:
             yield f"  alias {name}='headroom wrap {name}'"
         variables = plan.setup.client_variables()

@@ -13,7 +13,7 @@ _COMMANDS = {
     "wrap": "Run an agent through Headroom, once.",
     "proxy": "Run the proxy, as HTTPS_PROXY or as a base URL.",
     "doctor": "Check the setup, and say why requests saved nothing.",
-    "savings": "Report what was saved, in tokens and money.",
+    "savings": "Explain the bill, and report what was saved.",
     "show": "Compare an original with what was sent.",
     "replay": "Estimate the saving on your past conversations.",
     "compress": "Shorten a file or standard input.",
@@ -60,4 +60,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="headroom-mitm", prog_name="headroom")
 def main() -> None:
-    """Shorter tool results for LLM agents, with the originals one call away."""
+    """Make coding agents cheaper. Begin with `replay`, and then `enable`."""

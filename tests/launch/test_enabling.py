@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from headroom.cli.main import main
 from headroom.config import ConfigError
 from headroom.launch import enabling, logins, managers, setup
 from headroom.launch.agents import CLAUDE
@@ -89,3 +91,9 @@ def test_settings_that_outrank_ours_are_reported(plan, tmp_path, names, warning)
     assert not list(plan().warnings())
     (tmp_path / "project/.claude/settings.json").write_text(json.dumps({"env": dict.fromkeys(names, "x")}))
     assert [warning in each for each in plan().warnings()] == [True]
+
+
+def test_disabling_an_agent_that_is_not_enabled_says_so_and_changes_nothing(plan):
+    recorded = plan().setup
+    assert CliRunner().invoke(main, ["disable", "gemini"]).output == "Headroom is not enabled for gemini.\n"
+    assert setup.load() == recorded
