@@ -59,6 +59,16 @@ def test_links_lead_somewhere():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def test_links_name_headings_that_exist():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text()):
+            assert anchor in anchors(page.parent / (file or page.name)), page.name
+
+
 def test_the_demo_retrieves_what_it_had_hidden():
     _, _, view, _, reply, _ = run(sys.executable, ROOT / "examples/demo.py").split("== ")
     assert "order 7123" not in view and "heavier than its truck" in view
