@@ -38,7 +38,8 @@ def create_ccr_tool_definition(provider: str = "anthropic") -> Json:
 class CCRToolInjector:
     def __init__(self, provider: str = "anthropic", inject_system_instructions: bool = False) -> None:
         wire_named(provider)  # raises for an unknown one
-        self.provider, self.inject_system_instructions = provider, inject_system_instructions
+        self.provider = provider
+        self.inject_system_instructions = inject_system_instructions
 
     def process_request(
         self, messages: Iterable[Any], tools: Iterable[Any] | None = None, session_has_done_ccr: bool = False
@@ -50,8 +51,10 @@ class CCRToolInjector:
         """
         if isinstance(messages, str):
             raise TypeError("messages is a list of messages, not a str")
-        given, given_tools = list(messages), None if tools is None else list(tools)
-        items, request = sdk.plain_messages(given), {"tools": sdk.plain(given_tools or [])}
+        given = list(messages)
+        given_tools = None if tools is None else list(tools)
+        items = sdk.plain_messages(given)
+        request = {"tools": sdk.plain(given_tools or [])}
         wire = wire_named(self.provider, *items, *objects(request["tools"]))
         if not (given_tools or session_has_done_ccr or any(map(MARKER.search, jsontext.strings(items)))):
             return given, given_tools, False

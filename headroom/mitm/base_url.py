@@ -25,7 +25,8 @@ class BaseUrl:
         self._config = config
 
     def next_layer(self, nextlayer: layer.NextLayer) -> None:
-        client, server = nextlayer.context.client, nextlayer.context.server
+        client = nextlayer.context.client
+        server = nextlayer.context.server
         undirected = server.address is None and isinstance(client.proxy_mode, _PROXY_MODES)
         if undirected and _ORIGIN_FORM.match(nextlayer.data_client()):
             self.clients.add(client.id)
@@ -50,12 +51,14 @@ def _upstream(request: http.Request, config: HeadroomConfig) -> str:
 
 def _redirect(request: http.Request, url: str) -> None:
     upstream = urlsplit(url)
-    prefix, path = upstream.path.rstrip("/"), request.path
+    prefix = upstream.path.rstrip("/")
+    path = request.path
     if _VERSION.search(prefix) and (version := _VERSION.match(path)):  # both name the API's version
         path = path[version.end() :]
     elif not prefix and path.startswith(("/chat/completions", "/responses", "/models")):
         prefix = "/v1"
-    request.scheme, request.host = upstream.scheme, upstream.hostname or ""
+    request.scheme = upstream.scheme
+    request.host = upstream.hostname or ""
     request.port = upstream.port or (443 if upstream.scheme == "https" else 80)
     request.host_header = upstream.netloc.rpartition("@")[2]
     request.path = prefix + path

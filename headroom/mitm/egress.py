@@ -54,7 +54,8 @@ class Egress:
             else:
                 logger.info("Headroom reaches %s hosts through %s", scheme, address_of(proxy))
         if self._company.proxies:
-            self._direct, asyncio.open_connection = asyncio.open_connection, self._open  # type: ignore[assignment]
+            self._direct = asyncio.open_connection
+            asyncio.open_connection = self._open  # type: ignore[assignment]
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         self._tunnelling.add(flow.client_conn.id)

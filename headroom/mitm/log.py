@@ -52,7 +52,9 @@ class Log:
 
     def finished(self, relay: Relay) -> None:
         if relay.rounds.answers:
-            host, answers, replays = relay.flow.request.host, len(relay.rounds.answers), len(relay.replays)
+            host = relay.flow.request.host
+            answers = len(relay.rounds.answers)
+            replays = len(relay.replays)
             logger.info("Headroom: %s: calls answered: %d, hidden rounds: %d", host, answers, replays)
 
     def _say(self, flow: http.HTTPFlow, text: str) -> None:

@@ -30,7 +30,8 @@ class ClientStream:
 
     def __init__(self, flow: http.HTTPFlow, context: Context) -> None:
         """`context` is the one that `next_layer` last saw for the client's connection."""
-        self._flow, self._layers = flow, context.layers
+        self._flow = flow
+        self._layers = context.layers
 
     def _find(self) -> tuple[HttpLayer, HttpStream] | None:
         layers = (layer for layer in self._layers if isinstance(layer, HttpLayer))

@@ -118,7 +118,8 @@ def _paying_fold(
     candidate = Candidate(conversation.engine, walk, drops_reasoning=bound, after=after)
     if not candidate.frees(LEAST_FREED + (conversation.shared if waits else 0)):
         return None
-    model, host = conversation.model, conversation.caller.host
+    model = conversation.model
+    host = conversation.caller.host
     assume = bool(config.cache_minutes)
     costs = costs_of(model, host, conversation.now, walk.sizes.prompt, conversation.cache_seconds, assume)
     if costs is None:
