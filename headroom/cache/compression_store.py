@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from headroom.cache.tables import Table, originals_table
 from headroom.config import HeadroomConfig, home
 from headroom.keys import digest, hash_of
+from headroom.text import wrappers
 
 if TYPE_CHECKING:
     from headroom.cache.search import Fragment
@@ -69,7 +70,11 @@ class CompressionStore:
     def retrieve(self, hash: str, query: str | None = None) -> str:
         """The original, or with a query its best fragments. Raises UnknownHashError."""
         if query:
-            return "\n".join(fragment.text for fragment in self.search(hash, query))
+            around = wrappers.find(self.retrieve(hash))
+            return "\n".join(
+                wrappers.enclosed(each.text, around, each.first_line - 1, each.last_line - 1, each.partial)
+                for each in self.search(hash, query)
+            )
         if (original := self.get(hash)) is None:
             raise UnknownHashError(hash)
         return original

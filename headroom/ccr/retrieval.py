@@ -155,9 +155,11 @@ def _pages(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _matches(part: _Lines, query: str, hash_: str, ranged: bool, was_cut: bool) -> str:
-    found = find("\n".join(part.bare), query, QUERY_TOKENS)
+    searched = "\n".join(part.bare)
+    found = find(searched, query, QUERY_TOKENS)
     if found.absent and part.bare != part.lines and any(map(str.isdecimal, found.absent)):
-        found = find("\n".join(part.lines), query, QUERY_TOKENS)  # what looked like a gutter may be data
+        searched = "\n".join(part.lines)  # what looked like a gutter may be data
+        found = find(searched, query, QUERY_TOKENS)
     if not found.fragments:
         widen = " or leave out lines" if ranged else ""
         state = _WAS_CUT if was_cut else "The original is intact."
@@ -168,11 +170,23 @@ def _matches(part: _Lines, query: str, hash_: str, ranged: bool, was_cut: bool) 
     shown: list[str] = []
     reached = -1
     pieces = [piece for fragment in found.fragments for piece in (fragment, *fragment.headings)]
+    strings = wrappers.unquoted(searched) if any(piece.partial for piece in pieces) else ""
+    known = {wrapper.closing for wrapper in part.wrappers}
+    quoted = [wrapper for wrapper in wrappers.find(strings) if wrapper.closing not in known]
     for fragment in sorted(pieces, key=lambda piece: (piece.offset, -len(piece.text))):
         if fragment.offset + len(fragment.text) > reached:  # a heading may be shared, or be a match itself
-            shown.append(_labelled(fragment, part))
+            shown.append(_labelled(_requoted(fragment, strings, quoted), part))
             reached = fragment.offset + len(fragment.text)
     return "\n".join([*shown, _summary(found, part, was_cut)])
+
+
+def _requoted(fragment: Fragment, strings: str, quoted: Sequence[Wrapper]) -> Fragment:
+    """A piece of a JSON string, inside the wrappers that the string had around it."""
+    if not fragment.partial or not quoted:
+        return fragment
+    first = strings.count("\n", 0, fragment.offset)
+    last = first + strings.count("\n", fragment.offset, fragment.offset + len(fragment.text))
+    return replace(fragment, text=wrappers.enclosed(fragment.text, quoted, first, last, partial=True))
 
 
 def _labelled(fragment: Fragment, part: _Lines) -> str:

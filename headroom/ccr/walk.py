@@ -25,7 +25,7 @@ from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.jsontext import Json
 from headroom.providers.base import Output, Result, Step, Wire, read_steps
 from headroom.proxy.history import Decision, History, Shown, ToolResult
-from headroom.text import clients, notes
+from headroom.text import clients, notes, wrappers
 from headroom.text.clients import ToolCall
 
 _NO_WORDS = "(interrupted)"  # for a turn that was reasoning alone: the turns around it may not meet
@@ -209,10 +209,12 @@ class Walk:
             self.sizes.folded_chars += sum(len(each.text) for each in views) + chars_in(result.media) - len(stub)
             self.sizes.spared_chars += own_chars
             return
+        # Each text is stored by itself, so a retrieval would give it back without a wrapper that stands in the others.
+        may_hide = not (undecided and len(texts) > 1 and wrappers.spans([each.text for _, _, each in texts]))
         shown = []
         for key, output, each in texts:
             alias = keys.by_opening(output, self.position) if undecided else None
-            shown.append(self._view(key, output, each, alias, plan, results))
+            shown.append(self._view(key, output, each, alias, may_hide, plan, results))
         carried.shown = tuple(shown)
         carried.chars = sum(len(each.text) for each in shown) + chars_in(result.media)
         self.carried.append(carried)
@@ -253,7 +255,14 @@ class Walk:
         return stub
 
     def _view(
-        self, key: str, output: Output, result: ToolResult, alias: str | None, plan: Plan, results: Results
+        self,
+        key: str,
+        output: Output,
+        result: ToolResult,
+        alias: str | None,
+        may_hide: bool,
+        plan: Plan,
+        results: Results,
     ) -> Shown:
         has_tool = plan.had_tool(self.position)
         may_refer = not any(fold.writes_out for fold in plan.folds_over(self.position))
@@ -263,7 +272,7 @@ class Walk:
                 return False
             return (has_tool or not decision.hash) and all(map(self._stands, decision.refers_to))
 
-        self.history.can_retrieve = plan.can_retrieve and has_tool
+        self.history.can_retrieve = plan.can_retrieve and has_tool and may_hide
         self.history.can_refer = plan.can_refer and may_refer
         self.history.size = self.sizes.prompt + self.sizes.tokens(len(result.text))
         if self.position < plan.start:

@@ -5,24 +5,32 @@ stay inside it.
 """
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
-# <page source="web"> or </page>
-_TAG = re.compile(r"<(?P<closes>/)?(?P<name>[A-Za-z][\w.:-]{0,100}+)(?: [^<>\n]{0,2000}+)?(?<!/)>")
-# --- BEGIN WEB CONTENT ---, [End of web content] or <<<END_WEB_CONTENT id=7>>>
+# <page source="web">, <page title="a > b"> or </page>
+_TAG = re.compile(
+    r"""<(?P<closes>/)?(?P<name>[^\W\d][\w.:-]{0,100}+)(?:\s(?:[^<>"]{1,2000}+|"[^"\n]{0,2000}+"|"){0,40}+)?(?<!/)>"""
+)
+# --- BEGIN WEB CONTENT ---, [End of web content], [/WEB], <<<END_WEB_CONTENT id=7>>> or WEB_CONTENT_END
 _BANNER = re.compile(
-    r"\n(?P<all>[-=<\[*#]++ ?+(?:(?P<closes>END|/)|BEGIN|START)?+[ _]?+(?:of )?+"
-    r"(?P<name>[a-z][a-z _-]{0,80}+)[^\n]{0,200}+)",
-    re.IGNORECASE,
+    r"\n(?P<all>(?:(?P<rule>[^\w\s]++) ?+|(?=[A-Z]{3}))(?P<words>[A-Za-z][A-Za-z _-]{0,80}+)[^\n]{0,200}+)"
 )
 # <!doctype html> or <html lang="en">
 _HTML = re.compile(r"<(?:!doctype |!DOCTYPE |html|HTML)")
 # The indented element that follows <beds> in a document
 _CHILD = re.compile(r"\r?\n[ \t]++<")
-_WARNINGS = ("untrusted", "Untrusted", "UNTRUSTED")
-_BANNER_ENDS = ("END", "End ", "[/")
+# What follows a tag that ends its line: the next line's indentation
+_NEXT_LINE = re.compile(r"(?:\r?\n)++([ \t]*+)")
+# In JSON, a string's quote or the "\n" of a line end in it
+_JSON_BREAK = re.compile(r'\\.|"')
+_WARNINGS = ("ntrusted", "UNTRUSTED")  # the first fits either case of its "u"
+_BANNER_ENDS = ("END", "End ", "[/", "- end ")
+_BANNER_STARTS = ("begin", "start")
+_DEEPEST = 40  # characters of indentation
 _SHORTEST_LINE = 500  # characters; a shorter element on one line is shown whole or not at all
 
 
@@ -44,6 +52,7 @@ class _Edge:
     text: str
     name: str
     closes: bool
+    stands_out: bool = True  # its place says that it is no part of the text around it
 
 
 def find(text: str) -> list[Wrapper]:
@@ -58,7 +67,8 @@ def find(text: str) -> list[Wrapper]:
             unclosed[edge.name].append((edge, line))
         elif unclosed[edge.name]:
             opening, first = unclosed[edge.name].pop()
-            if first < line or edge.start - opening.start > _SHORTEST_LINE or _warns(edge.name):
+            is_long = first < line or edge.start - opening.start > _SHORTEST_LINE
+            if (is_long and (opening.stands_out or edge.stands_out)) or _warns(edge.name):
                 found.append(Wrapper(opening.text, edge.text, first, line))
         elif _warns(edge.name) and edge.name.startswith("<"):  # its start is in the envelope, or was cut off
             found.append(Wrapper(f"{edge.name}>", edge.text, -1, line))
@@ -74,6 +84,20 @@ def edges(text: str) -> set[int]:
     return {line for wrapper in find(text) for line in (wrapper.first, wrapper.last)}
 
 
+def spans(texts: Sequence[str]) -> bool:
+    """Whether one of these texts opens a wrapper that a later one closes."""
+    earlier = "\n".join(texts[:-1])
+    if "<" not in earlier and not _BANNER.search("\n" + earlier):
+        return False
+    ends = list(accumulate(text.count("\n") + 1 for text in texts[:-1]))
+    return any(bisect(ends, each.first) < bisect(ends, each.last) for each in find(f"{earlier}\n{texts[-1]}"))
+
+
+def unquoted(json_text: str) -> str:
+    """The lines of its strings as lines, so that `find` sees their wrappers. Each character keeps its place."""
+    return _JSON_BREAK.sub(lambda found: {'"': "\n", "\\n": "\r\n"}.get(found[0], found[0]), json_text)
+
+
 def enclosed(excerpt: str, wrappers: Sequence[Wrapper], first: int, last: int, partial: bool = False) -> str:
     """The lines `first` to `last` of a text, inside the wrappers that they were in. `partial` ones may lack an edge."""
     around = [wrapper for wrapper in wrappers if wrapper.first <= last and first <= wrapper.last]
@@ -87,15 +111,24 @@ def _warns(text: str) -> bool:
 
 
 def _tags(text: str) -> Iterator[_Edge]:
-    """A wrapper opens at the start of a line, and is no element of a document. One that warns counts anywhere."""
+    """A wrapper's tag starts or ends a line, and is no element of a document. One that warns counts anywhere."""
     if "<" not in text or ("</" not in text and not _warns(text)):
         return
     document = _document(text)
     for tag in _TAG.finditer(text):
-        starts_line = tag.start() == 0 or text[tag.start() - 1] == "\n"
-        may_open = starts_line and not _CHILD.match(text, tag.end())
-        if _warns(tag["name"]) or (tag.start() not in document and (may_open or tag["closes"])):
-            yield _Edge(tag.start(), tag[0], "<" + tag["name"], bool(tag["closes"]))
+        start = tag.start()
+        name = "<" + tag["name"]
+        starts_line = start == 0 or text[start - 1] in "\n\ufeff"
+        if _warns(name) or (tag["closes"] and start not in document):
+            yield _Edge(start, tag[0], name, bool(tag["closes"]), starts_line)
+        elif start in document or _CHILD.match(text, tag.end()):
+            continue
+        elif starts_line:
+            yield _Edge(start, tag[0], name, closes=False)
+        elif following := _NEXT_LINE.match(text, tag.end()):
+            # A template indents its tags, but not the text that it puts between them.
+            before = text[max(0, start - _DEEPEST) : start].rpartition("\n")[2]
+            yield _Edge(start, tag[0], name, False, before.isspace() and not following[1].startswith(before))
 
 
 def _document(text: str) -> range:
@@ -107,6 +140,24 @@ def _document(text: str) -> range:
 
 
 def _banners(text: str) -> Iterator[_Edge]:
-    if any(end[0] in text and end in text for end in _BANNER_ENDS):
-        for banner in _BANNER.finditer("\n" + text):
-            yield _Edge(banner.start(), banner["all"], banner["name"].strip(" -").lower(), bool(banner["closes"]))
+    """A banner that ends is named by its words. It is opened by one that is ruled alike, and starts with those."""
+    if not any(end[0] in text and end in text for end in _BANNER_ENDS):
+        return
+    banners = [_banner(found) for found in _BANNER.finditer("\n" + text) if found["rule"] not in ("<", "</")]
+    ended = {banner.name for banner in banners if banner.closes}
+    for banner in banners:
+        name = banner.name
+        while name not in ended and " " in name:
+            name = name.rpartition(" ")[0]
+        is_named = " " in name or banner.closes or any(word in banner.text.lower() for word in _BANNER_STARTS)
+        if name in ended and name and is_named:
+            yield replace(banner, name=name)
+
+
+def _banner(found: re.Match[str]) -> _Edge:
+    rule = found["rule"] or ""
+    words = found["words"].lower().replace("_", " ").replace("-", " ").split()
+    closes = rule == "[/" or "end" in (words[0], words[-1])
+    # With no "<" before it, no banner has the name of a tag.
+    name = [rule[:1].replace("<", ">"), *(word for word in words if word not in (*_BANNER_STARTS, "end", "of"))]
+    return _Edge(found.start(), found["all"].rstrip(), " ".join(name), closes)

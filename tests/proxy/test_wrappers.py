@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from headroom.cache.compression_store import CompressionStore
+from headroom.cache.tables import MemoryTable
 from headroom.ccr import retrieval
 from tests.proxy.conversation import Conversation, source_code
 from tests.rig.samples import RARE_LINE, job_log
@@ -19,6 +21,12 @@ WRAPPERS = [
     ("Two pages follow.\n", '<page id="1">', "</page>", "\nThat is all."),
     ("", "--- BEGIN EXTERNAL CONTENT ---", "--- END EXTERNAL CONTENT ---", "\n"),
     ("", "<<<WEB_CONTENT id=7>>>", "<<<END_WEB_CONTENT id=7>>>", ""),
+    ("Fetched.\nResult: ", "<external>", "</external>", "\nDone."),
+    ("Fetched.\n  ", "<tool_output>", "</tool_output>", "\nDone."),
+    ("Fetched.\n", "=== REMOTE TEXT START ===", "=== REMOTE TEXT END ===", "\nDone."),
+    ("Fetched.\n", "BEGIN_REMOTE_DATA", "END_REMOTE_DATA", "\nDone."),
+    ("Fetched.\n", "--- begin page ---", "--- end page ---", "\nDone."),
+    ("Fetched.\n", "--- Start of mail from Bob ---", "--- End of mail ---", "\nDone."),
 ]
 
 
@@ -63,11 +71,31 @@ def test_part_of_a_long_line_keeps_the_wrapper_that_is_on_it():
     assert is_inside(("", "<rows>", "</rows>"), answer, ORDER)
 
 
+def test_part_of_a_json_string_keeps_the_wrapper_that_is_in_it(wrapper):
+    page = wrap(wrapper, "\n".join([*source_code(200), ORDER, *source_code(200, "more")]))
+    answer = retrieval.answer(json.dumps({"result": page}), HASH, query="upload keys")
+    assert is_inside(wrapper, answer.replace('\\"', '"'), ORDER)
+
+
+def test_the_store_gives_fragments_in_their_wrapper(wrapper):
+    store = CompressionStore(MemoryTable())
+    hash_ = store.put(wrap(wrapper, "\n".join([*source_code(50), ORDER, *source_code(50, "more")])))
+    assert is_inside(wrapper, store.retrieve(hash_, "upload keys"), ORDER)
+
+
+@pytest.mark.parametrize("opening", ['<page title="a > b">', '<page\n  title="a">'])
+def test_any_attributes_may_stand_in_a_tag(opening):
+    answer = retrieval.answer("\n".join([opening, *source_code(9), "</page>"]), HASH, lines="5")
+    assert opening in answer and answer.endswith("</page>")
+
+
 def test_text_outside_a_wrapper_and_a_documents_elements_get_none():
     page = wrap(WRAPPERS[5], "\n".join(source_code(9)))
     assert retrieval.answer(page, HASH, lines="13").split("\n")[1:] == ["That is all."]
     document = "<beds>\n  <bed>one</bed>\n  <bed>two</bed>\n</beds>"
     assert retrieval.answer(document, HASH, lines="2").split("\n")[1:] == ["  <bed>one</bed>"]
+    code = "return (\n  <p>\n    {bed}\n  </p>\n);"
+    assert retrieval.answer(code, HASH, lines="3").split("\n")[1:] == ["    {bed}"]
 
 
 def test_what_the_client_cut_is_never_called_intact():
