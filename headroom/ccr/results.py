@@ -66,6 +66,15 @@ class Results:
         """Record a form that is no view."""
         self.entries |= self._engine.ledger.record_or_defer({key: entry})
 
+    def original(self, key: str) -> str | None:
+        """The text from which a result's view was made, if the store has it."""
+        hash_ = decision_of(self.entries.get(key, {})).hash
+        try:
+            return self._engine.originals.get(hash_, [self._caller.owner]) if hash_ else None
+        except StoreError:
+            self.unreadable = True
+            return None
+
     def refill(self, shown: Iterable[Shown]) -> None:
         self._engine.refill(self._caller, shown)
 

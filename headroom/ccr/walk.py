@@ -195,6 +195,8 @@ class Walk:
         if len(texts) == 1 and self.position >= plan.start:
             key, output, each = texts[0]
             each.text = self._as_meant(carried, key, output, undecided, results)
+            if output.name and notes.was_cut_later(output.text) and (whole := results.original(key)):
+                carried.original = Original(whole, result.media)  # a stub stands for all of it, before and after
         self.theirs += [each.text for _, _, each in texts]
         if clients.only_reads(call.name):
             self._reads[_signature(call)] = carried.rests_on or carried

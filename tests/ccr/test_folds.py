@@ -381,6 +381,22 @@ def test_a_tool_that_would_forfeit_the_shared_prefix_waits_for_a_fold_that_pays(
     assert extends(say(agent, provider), before)
 
 
+@pytest.mark.parametrize("cut_first", [False, True])
+def test_a_stub_stands_for_all_of_a_result_that_gemini_cli_cuts(begin, provider, cut_first):
+    agent = begin(GEMINI)
+    log = work(agent, provider, [(shell(), job_log()), *large()], recent=30)[0]
+    result = agent.history[2]["parts"][0]["functionResponse"]["response"]
+    cut = f"{log[:2048]}\n... [Tool output collapsed from previous turn: 9000 bytes omitted to conserve memory] ..."
+    if cut_first:
+        result["output"] = cut
+    assert len(stubs(after_a_pause(agent, provider, [Think(), Retrieve(marker=0)], [Think(), "Found."]))) == 5
+    assert provider.last.results[-1] == log
+    before = provider.last
+    result["output"] = cut
+    assert extends(say(agent, provider, [Think(), Retrieve(marker=0)], [Think(), "Found."]), before)
+    assert provider.last.results[-1] == log
+
+
 def test_references_are_written_out_once_the_provider_may_clear_results(begin, provider):
     agent = begin()
     old = large(1)
