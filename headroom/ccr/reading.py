@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from headroom import jsontext
 from headroom.ccr.identity import Keys, is_random
-from headroom.ccr.replies import Recorded
+from headroom.ccr.replies import Recorded, Reply
 from headroom.jsontext import Json
 from headroom.providers.base import Part, Step, Wire, read_steps
 from headroom.providers.fields import UNREADABLE
+from headroom.text import notes
 
 
 class LeaveAlone(Exception):
@@ -82,7 +83,11 @@ class Reading:
 
     def went_on_without_us(self) -> bool:
         """Whether a provider made a turn, after the last recorded one, for a request that never came through here."""
-        after = range((self.recorded.newest or 0) + 1, len(self.steps))
+        newest = self.recorded.newest or 0
+        after = range(newest + 1, len(self.steps))
         # Clients also write turns of their own, such as a note that the user interrupted. Those have no ids.
         made = [n for n in after if any(part.signed or is_random(part.id) for part in self.steps[n].parts)]
+        # Nor has plain text. But a client that went on without us had its reasoning refused, and has dropped it.
+        if not made and not self.signed and self.recorded.replies.get(newest, Reply()).signed:
+            made = [n for n in after if not all(notes.stands_for_reply(part.text) for part in self.steps[n].parts)]
         return bool(made) and not self.recorded.read(self.keys.results(made[-1] - 1))

@@ -29,6 +29,7 @@ class Recorder:
         self._keys = reading.keys
         self._replies = reading.recorded.replies
         self._signs = signs
+        self._signed = reading.signed
         self._position = reading.next_position
         self._values: dict[str, Json] = {}
         self._earlier_rounds: tuple[str, ...] = ()
@@ -70,6 +71,7 @@ class Recorder:
         first, last = rounds.past[0], rounds.past[-1]
         reply = msgspec.structs.replace(
             made,
+            signed=self._signed,
             rounds=hidden,
             final=final,
             complete=rounds.final is not None and not last.paused,

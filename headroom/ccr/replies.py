@@ -27,6 +27,7 @@ class Reply(Entry, frozen=True):
     joined: str = ""  # the token of the request at which Headroom joined. All before that went as the client has it
     folds: tuple[str, ...] = ()  # their keys, oldest first
     held: bool = False  # the request had opted out
+    signed: bool = False  # the client's history held signed reasoning
     conversation: str = ""
 
     # The reply itself.

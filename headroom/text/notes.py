@@ -1,4 +1,4 @@
-"""What clients write into a history in their own words, as far as a fold depends on it."""
+"""What clients write into a history in their own words, as far as its rewriting depends on it."""
 
 import re
 
@@ -22,6 +22,8 @@ _INSTRUCTIONS = re.compile(
 _COMPACTION = re.compile(r"(?i)create a detailed summary of|context checkpoint compaction")
 # ... [Tool output collapsed from previous turn: 18211 bytes omitted to conserve memory] ...
 _CUT_LATER = re.compile(r"\n\.\.\. \[Tool output collapsed [^\]\n]*\][. ]*\Z")
+# No response requested., (no content) or [The previous response was interrupted before it completed.]
+_NO_REPLY = re.compile(r"No response requested\.|API Error.*|\(.*\)|\[.*\]|")
 # A reminder in words can carry what the user typed while a tool ran. One that is a lone element is a figure:
 # <system-reminder>\n<total_tokens>150000 tokens left</total_tokens>\n</system-reminder>
 _WORDED_REMINDER = re.compile(r"<system-reminder>(?!\s*<(\w+)>[^<]*</\1>\s*</system-reminder>)")
@@ -37,6 +39,11 @@ def says_unchanged(text: str) -> bool:
 def was_cut_later(text: str) -> bool:
     """Whether this is the start of a result that the client once sent whole."""
     return bool(_CUT_LATER.search(text[-_LONGEST_NOTE:]))
+
+
+def stands_for_reply(text: str) -> bool:
+    """Whether a text in the model's turn may be the client's own, put where no reply came."""
+    return bool(_NO_REPLY.fullmatch(text.strip()))
 
 
 def closing_words(text: str) -> str:

@@ -91,6 +91,27 @@ def test_coming_back_after_a_resume_without_us_is_no_second_edit(late_tools, thi
     assert (provider.last.results[-1] != second) == late_tools
 
 
+@pytest.mark.parametrize("late_tools", [True, False])
+@pytest.mark.parametrize("clients_own", [None, "No response requested.", "[The response was interrupted.]"])
+def test_a_plain_reply_made_without_us_is_told_from_a_clients_own_note(late_tools, clients_own, headroom_home):
+    provider = lenient_provider()
+    through_us = Direct(ANTHROPIC, provider, headroom_home)
+    through_us.may_be_alone = True
+    agent = agent_for(ANTHROPIC, through_us, late_tools=late_tools, shared_prompt="Short.")
+    log = a_log(agent, provider)
+    strip_thinking(agent.history)
+    if clients_own:
+        agent.history += [ANTHROPIC.user("/model"), {"role": "assistant", "content": clients_own}]
+        assert say(agent, provider).results[0] != log
+        return
+    agent.send = in_process(ANTHROPIC, provider)
+    without_us = say(agent, provider, "Done.")
+    agent.send = through_us
+    back = say(agent, provider)
+    assert extends(back, without_us)
+    assert extends(say(agent, provider), back)
+
+
 def test_a_model_that_takes_no_late_tool_gets_it_declared(headroom_home):
     provider = lenient_provider()
     agent = agent_for(ANTHROPIC, Direct(ANTHROPIC, provider, headroom_home))
