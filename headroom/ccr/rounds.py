@@ -104,7 +104,7 @@ class Rounds:
         return Next.REPLAY
 
     def _is_ours(self, call: Part) -> bool:
-        return bool(self.tool_name) and call.name == self.tool_name
+        return bool(self.tool_name) and call.name == self.tool_name and not call.namespace
 
     def _answer(self, call: Part) -> Answer:
         if not self._is_ours(call):

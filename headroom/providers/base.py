@@ -26,6 +26,7 @@ class Part:
     arguments: Json | str = ""
     signed: bool = False  # whether it carries opaque reasoning
     for_program: bool = False  # a call whose result goes to code, not to the model
+    namespace: str = ""  # of a call's tool, unless that is the default one
 
     @property
     def input(self) -> Json:

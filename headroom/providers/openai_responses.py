@@ -58,7 +58,10 @@ def _part(item: Json) -> Part:
         name = item.get("name") or kind.removesuffix("_call")
         arguments = arguments_of(item.get(_CALLS[kind]))
         for_program = field_of(item.get("caller"), "type") == "program"
-        return Part("call", item, item.get("call_id") or "", item_id, "", name, arguments, for_program=for_program)
+        call = Part("call", item, item.get("call_id") or "", item_id, "", name, arguments, for_program=for_program)
+        if item.get("namespace") != responses_tools.DEFAULT_NAMESPACE:
+            call.namespace = item.get("namespace") or ""
+        return call
     if kind in ("computer_call", "mcp_approval_request") or item.get("execution") == "client":
         return Part("call", item, item.get("call_id") or item_id, item_id, name=kind, for_program=True)
     return Part("other", item, item_id=item_id, name=kind, signed=item_id.startswith("rs_"))

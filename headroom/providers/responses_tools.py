@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from headroom.jsontext import Json
 from headroom.providers.fields import field_of, objects
 
-_DEFAULT_NAMESPACE = "functions"
+DEFAULT_NAMESPACE = "functions"
 _TOOL_ITEMS = ("additional_tools", "configuration_update")
 
 
@@ -22,7 +22,7 @@ def _tool_items(request: Json) -> list[tuple[int, Json]]:
 
 
 def _is_default(tool: object) -> bool:
-    return (field_of(tool, "type"), field_of(tool, "name")) == ("namespace", _DEFAULT_NAMESPACE)
+    return (field_of(tool, "type"), field_of(tool, "name")) == ("namespace", DEFAULT_NAMESPACE)
 
 
 def lists(request: Json) -> list[list[Json]]:
@@ -76,7 +76,7 @@ def are_withdrawn(request: Json) -> bool:
 def placed(tool: Json, request: Json) -> Json:
     """A tool, in the default namespace if that is where the client puts its own."""
     if any(_is_default(theirs) for tools in lists(request) for theirs in tools):
-        return {"type": "namespace", "name": _DEFAULT_NAMESPACE, "tools": [tool]}
+        return {"type": "namespace", "name": DEFAULT_NAMESPACE, "tools": [tool]}
     return tool
 
 
