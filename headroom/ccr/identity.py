@@ -91,11 +91,11 @@ class Keys:
         """One key for each output of a step."""
         if position not in self._result_keys:
             keys: list[str] = []
+            latest: dict[str, str] = {}  # equal outputs each get the digest of the key before
             for output in self.steps[position].outputs:
                 key = self._key_before_cut(output, position) or self._key(output, position, "result", output.text)
-                while key in keys:
-                    key = digest(key)
-                keys.append(key)
+                latest[key] = digest(latest[key]) if key in latest else key
+                keys.append(latest[key])
             self._result_keys[position] = keys
         return self._result_keys[position]
 

@@ -8,11 +8,14 @@ import pytest
 
 from headroom import jsontext, providers
 from headroom.cache.tables import MemoryTable, StoreError
+from headroom.ccr import identity
 from headroom.ccr.conversation import Conversation
 from headroom.ccr.engine import Caller, Engine
+from headroom.ccr.identity import Keys
 from headroom.ccr.rounds import Next
 from headroom.ccr.tool_injection import CCRToolInjector
 from headroom.config import HeadroomConfig
+from headroom.keys import digest
 from headroom.providers.base import read_steps
 from tests.ccr.direct import Direct
 from tests.e2e.steps import begin, go_on
@@ -393,3 +396,33 @@ def test_label_of_a_retrieved_fragment_is_never_written_to_a_file(provider, head
     agent.step()
     provider.script(Call("Write", {"file_path": "notes.txt", "content": provider.last.results[-1]}), "Refused.")
     assert agent.answer("ok").text == "Refused."
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("<remote>", "</remote>"), ("Fetched.", "Done.")])
+def test_block_whose_wrapper_stands_in_other_blocks_is_never_cut(provider, headroom_home, opening, closing):
+    agent = Agent(CHAT, Direct(CHAT, provider, headroom_home))
+    log = begin(agent, provider)
+    agent.history[-1]["content"] = [text(opening), text(log), text(closing)]
+    provider.script("Done.")
+    agent.step()
+    assert bool(provider.last.hashes) == (opening == "Fetched.")
+
+
+@pytest.mark.parametrize("namespace", ["mcp__headroom", "functions"])
+def test_call_to_a_namesake_of_our_tool_in_another_namespace_reaches_the_client(engine, namespace):
+    theirs = {"type": "namespace", "name": "mcp__headroom", "tools": [{"type": "function", "name": RETRIEVE}]}
+    body = {"model": "gpt-5.5", "input": [RESPONSES.user("Go.")], "tools": [theirs]}
+    call = {"type": "function_call", "call_id": made("call"), "name": RETRIEVE, "namespace": namespace}
+    _, reply = exchange(engine, providers.endpoint_of("/v1/responses").wire, body, response(call), response())
+    assert reply["output"] == [call] * (namespace != "functions")
+
+
+def test_equal_results_in_one_step_cost_a_few_digests_each(monkeypatch):
+    digested = []
+    monkeypatch.setattr(identity, "digest", lambda *parts: digested.append(parts) or digest(*parts))
+    results = [{"role": "tool", "name": "check", "content": "ok"}] * 100
+    keys = Keys("scope")
+    keys.add(read_steps(providers.endpoint_of("/v1/chat/completions").wire, results))
+    first, second, third, *_ = keys.results(0)
+    assert (second, third) == (digest(first), digest(digest(first)))  # as stored ledgers have them
+    assert len(digested) <= 2 * len(results)
