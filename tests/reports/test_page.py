@@ -82,6 +82,12 @@ def test_a_file_that_was_read_twice_shows_each_reads_own_view(start_proxy, provi
     sent = {text.rstrip() for text in provider.last.results}
     assert {texts(results.nth(n), 2) for n in range(2)} == sent
 
+    tab.set_viewport_size({"width": 320, "height": 640})
+    results.first.locator("summary").first.click()
+    widths = [each.bounding_box()["width"] for each in results.first.locator("pre:visible").all()]
+    assert min(widths) > 200
+    assert tab.evaluate(OVERFLOWING) == []
+
 
 def a_month():
     long = "a-very-long-name-" * 6
