@@ -30,6 +30,7 @@ _JSON_BREAK = re.compile(r'\\.|"')
 _WARNINGS = ("ntrusted", "UNTRUSTED")  # the first fits either case of its "u"
 _BANNER_ENDS = ("END", "End ", "[/", "- end ")
 _BANNER_STARTS = ("begin", "start")
+_MOST_AROUND = 8  # an excerpt; the outermost, since a page can nest thousands
 _DEEPEST = 40  # characters of indentation
 _SHORTEST_LINE = 500  # characters; a shorter element on one line is shown whole or not at all
 
@@ -100,7 +101,7 @@ def unquoted(json_text: str) -> str:
 
 def enclosed(excerpt: str, wrappers: Sequence[Wrapper], first: int, last: int, partial: bool = False) -> str:
     """The lines `first` to `last` of a text, inside the wrappers that they were in. `partial` ones may lack an edge."""
-    around = [wrapper for wrapper in wrappers if wrapper.first <= last and first <= wrapper.last]
+    around = [wrapper for wrapper in wrappers if wrapper.first <= last and first <= wrapper.last][:_MOST_AROUND]
     openings = [wrapper.opening for wrapper in around if partial or wrapper.first < first]
     closings = [wrapper.closing for wrapper in reversed(around) if partial or last < wrapper.last]
     return "\n".join([*openings, excerpt, *closings])

@@ -89,6 +89,12 @@ def test_any_attributes_may_stand_in_a_tag(opening):
     assert opening in answer and answer.endswith("</page>")
 
 
+def test_deep_nesting_does_not_swell_an_answer():
+    page = "\n".join(["<remote>", *["<div>"] * 500, ORDER, *["</div>"] * 500, "</remote>"])
+    answer = retrieval.answer(page, HASH, lines="502")
+    assert is_inside(("", "<remote>", "</remote>"), answer, ORDER) and len(answer) < 300
+
+
 def test_text_outside_a_wrapper_and_a_documents_elements_get_none():
     page = wrap(WRAPPERS[5], "\n".join(source_code(9)))
     assert retrieval.answer(page, HASH, lines="13").split("\n")[1:] == ["That is all."]
