@@ -9,6 +9,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -142,10 +143,19 @@ def _encode(record: Record) -> bytes:
 
 
 def _expire(where: Path) -> None:
-    for path in where.glob(FILES):
-        if path.name < _file_name(time.time() - LIFETIME_S):
+    """Counts back from the last day with a record too, so that a request under a wrong clock removes nothing."""
+    paths = sorted(where.glob(FILES))
+    latest = min(time.time(), start_of(paths[-1])) if paths else 0.0
+    for path in paths:
+        if start_of(path) < latest - LIFETIME_S:
             path.unlink(missing_ok=True)
             path.with_suffix(SUMS).unlink(missing_ok=True)
+
+
+def start_of(day: Path) -> float:
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(day.stem).replace(tzinfo=UTC).timestamp()
+    return 0.0
 
 
 def _file_name(moment: float) -> str:

@@ -18,7 +18,8 @@ try:
     from redis.backoff import NoBackoff
     from redis.retry import Retry
 except ImportError:
-    raise ConfigError('store needs the redis extra: run pip install ".[redis]" in Headroom\'s folder') from None
+    _INSTALL = "`pip install '.[redis]'` or `pipx install --force '.[redis]'`"
+    raise ConfigError(f"store needs the redis extra: run {_INSTALL} in Headroom's source folder") from None
 
 _WAIT_S = 1.0
 _PROBE_S = 0.1

@@ -322,7 +322,7 @@ class Conversation:
     @property
     def why_nothing_hidden(self) -> str:
         if self.tool_waits:
-            return self.traits.no_hiding or "its tool would cost the cache, and waits for a moment at which it pays"
+            return self.traits.no_hiding or "adding the retrieve tool would lose the cache, and does not pay yet"
         return self.traits.no_hiding
 
     @property

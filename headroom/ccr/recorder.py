@@ -68,7 +68,8 @@ class Recorder:
         final = ""
         if rounds.final and not made.alone and (hidden or rounds.final.results or stored):
             final = self._keep(values[-1])
-        first, last = rounds.past[0], rounds.past[-1]
+        first = rounds.past[0]
+        last = rounds.past[-1]
         reply = msgspec.structs.replace(
             made,
             signed=self._signed,

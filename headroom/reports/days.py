@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from datetime import UTC, datetime
 from importlib import metadata
 from itertools import repeat
 from pathlib import Path
@@ -37,17 +36,13 @@ def tallies(since: float) -> Iterator[Tally]:
     """The newest first. Raises StoreError."""
     with journal.reading():
         method = _method()
-        stamps = {path: _stamp(path, method) if since <= _start(path) else b"" for path in journal.days(since)[::-1]}
+        stamps = {
+            path: _stamp(path, method) if since <= journal.start_of(path) else b"" for path in journal.days(since)[::-1]
+        }
         kept = {path for path, stamp in stamps.items() if stamp and _begins_with(path.with_suffix(journal.SUMS), stamp)}
         with contextlib.closing(_add_up({path: stamps[path] for path in stamps if path not in kept}, since)) as made:
             for path, stamp in stamps.items():
                 yield _kept(path, stamp) if path in kept else _decoder.decode(next(made))
-
-
-def _start(path: Path) -> float:
-    with contextlib.suppress(ValueError):
-        return datetime.fromisoformat(path.stem).replace(tzinfo=UTC).timestamp()
-    return 0.0
 
 
 def _method() -> str:
@@ -59,7 +54,7 @@ def _method() -> str:
 def _stamp(path: Path, method: str) -> bytes:
     """Names all that a day's sums depend on. Their hours are local."""
     status = path.stat()
-    offsets = [time.localtime(_start(path) + seconds).tm_gmtoff for seconds in (0, 86_400)]
+    offsets = [time.localtime(journal.start_of(path) + seconds).tm_gmtoff for seconds in (0, 86_400)]
     return digest(method, str([status.st_size, status.st_mtime_ns, *offsets])).encode()
 
 

@@ -16,6 +16,7 @@ BY_RESULT = ("tool", "interceptor")
 
 _SWITCH = "HEADROOM_SUBSCRIPTIONS=1"
 _MOSTLY = 0.9
+_OF_TRAFFIC = {"it": "the traffic", "its": "the traffic's"}
 
 
 class Savings:
@@ -169,7 +170,11 @@ def summary(records: Iterable[Record]) -> str:
 
 def _why_nothing(savings: Savings) -> str:
     reasons = savings.left_alone or savings.saved_nothing
-    return f", since {reasons.most_common(1)[0][0]}" if reasons else ""
+    if not reasons:
+        return ""
+    # A reason speaks of one request: "it holds no tool results", "its body is not JSON".
+    subject, _, rest = reasons.most_common(1)[0][0].partition(" ")
+    return f", since {_OF_TRAFFIC.get(subject, subject)} {rest}".rstrip()
 
 
 def verdict(savings: Savings) -> str:

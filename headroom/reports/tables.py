@@ -128,7 +128,8 @@ def paid_for(savings: Savings) -> Table:
 
 
 def levers(savings: Savings) -> Table:
-    total, counts = savings.total, savings.counts
+    total = savings.total
+    counts = savings.counts
     size = dollars if total.priced else tokens
     times = {"folds": len(savings.folds), "refreshes": counts["refreshes"], "hidden_rounds": counts["hidden_rounds"]}
     times["misses_avoided"] = counts["returns"]
@@ -170,11 +171,14 @@ def breakdown(savings: Savings, by: str, most: int | None = None) -> Table:
 
 def timeline(savings: Savings) -> Table:
     """The shortest periods of which there are few enough to list."""
-    period, form = "day", "%a %d %b"
+    period = "day"
+    form = "%a %d %b"
     if len(savings.by("day")) > _MOST_PERIODS:
-        period, form = "week", "From %d %b %Y"
+        period = "week"
+        form = "From %d %b %Y"
     elif len(savings.by("day")) <= 2 and len(savings.by("hour")) <= _MOST_PERIODS:
-        period, form = "hour", "%d %b %H:%M"
+        period = "hour"
+        form = "%d %b %H:%M"
     rows = savings.by(period)
     size = dollars if savings.total.priced else tokens
     cells = [[datetime.fromisoformat(name).strftime(form), *_outcome(row)] for name, row in rows.items()]

@@ -46,7 +46,7 @@ NOTATION = (
 
 _NOTICE = "<<only this view is shortened; headroom_retrieve has the rest>>"
 _NOTICE_IF_CUT = "<<this view is shortened; headroom_retrieve has what the client sent, not what it had cut out>>"
-_FOLDED = "<<seen earlier; headroom_retrieve has it>>"
+_FOLDED = "<<seen earlier; retrieve if needed>>"
 _NOTICES = "|".join(map(re.escape, (_NOTICE, _NOTICE_IF_CUT, _FOLDED)))
 _OWN_LINE = re.compile(rf"(?:{_NOTICES})?{MARKER.pattern}")
 # A quote, a backslash, an angle bracket or a control character

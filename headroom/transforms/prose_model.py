@@ -9,7 +9,7 @@ from typing import Any
 logger = logging.getLogger(__name__)
 
 RECOMMENDED = "microsoft/llmlingua-2-bert-base-multilingual-cased-meetingbank"
-INSTALL = "run `pip install '.[ml]'` in Headroom's source folder, with the Python that runs Headroom"
+INSTALL = "run `pip install '.[ml]'` or `pipx install --force '.[ml]'` in Headroom's source folder"
 
 _FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]  # no pickled weights, and no code
 _MOST_CHARS = 30_000  # a longer text would hold up its request for many seconds

@@ -53,11 +53,19 @@ def test_since_selects_across_days_and_the_oldest_comes_first():
 
 
 def test_a_new_day_removes_the_files_older_than_ninety_days():
-    for days in (92, 89, 0):
+    for days in (93, 89, 1, 0):
         journal.append(Record(time=time.time() - days * DAY, model=str(days)))
         journal.days()[-1].with_suffix(journal.SUMS).touch()
-    assert [record.model for record in journal.read()] == ["89", "0"]
-    assert len(list(journal.folder().iterdir())) == 4
+    assert [record.model for record in journal.read()] == ["89", "1", "0"]
+    assert len(list(journal.folder().iterdir())) == 6
+
+
+def test_a_request_under_a_wrong_clock_removes_nothing(monkeypatch):
+    now = time.time()
+    for days in (-80, -1, 400, 0):
+        monkeypatch.setattr(time, "time", lambda days=days: now + days * DAY)
+        journal.append(Record(time=time.time(), model=str(days)))
+    assert [record.model for record in journal.read()] == ["-80", "-1", "0", "400"]
 
 
 @pytest.mark.parametrize("damage", [b'{"time":17', b"\xff\x00", b"[1]", b"{}", b'{"time":1,"rounds":7}'])

@@ -182,7 +182,7 @@ def test_with_subscription_traffic_only_the_headline_is_the_switch(headroom):
         ([], "Headroom saw no requests to a model."),
         (
             [record(reason="it holds no tool results")] * 2 + [record(left_alone=True, reason="it is\x1b signed")],
-            "Headroom shortened nothing in 3 requests, since it is\\x1b signed.",
+            "Headroom shortened nothing in 3 requests, since the traffic is\\x1b signed.",
         ),
         (
             [record(shortened=[RESULT], cuts=NEW, rounds=[Usage()])],

@@ -14,7 +14,8 @@ _LINE_END = re.compile(r",?\r?(?:\n|\Z)")
 _LABEL_TOKENS = 9  # what it costs to say where a fragment is
 _FLOOR = 0.3  # of the best score; less is not worth its tokens
 _NEIGHBOUR_SHARE = 0.65  # of a hit's score; it falls to nothing over the next lines
-_NEIGHBOURS, _NEIGHBOUR_CHARS = 4, 600
+_NEIGHBOURS = 4
+_NEIGHBOUR_CHARS = 600
 _REPEAT_SHARE = 0.99  # each further hit on the same words is worth less, which leaves room for the other words
 _MAX_MISSES = 12
 _SLICE_CHARS = 500_000
@@ -100,7 +101,8 @@ def _neighbours(passages: list[Passage], index: int) -> Iterator[tuple[int, floa
 def _choose(text: str, passages: Passages, hits: list[Hit], budget: int) -> dict[int, tuple[Passage, float]]:
     chosen: dict[int, tuple[Passage, float]] = {}
     paid_headings: set[Span] = set()
-    matches, misses = {hit.index for hit in hits}, 0
+    matches = {hit.index for hit in hits}
+    misses = 0
     for index, value in _values(passages.all, hits):
         passage = passages.all[index]
         joins = any(n in chosen and chosen[n][0].path == passage.path for n in (index - 1, index + 1))
@@ -111,7 +113,8 @@ def _choose(text: str, passages: Passages, hits: list[Hit], budget: int) -> dict
         cost += tokens.count(text[passage.start : passage.end]) + 1
         cost += 0 if joins else _LABEL_TOKENS + tokens.count(passage.path)
         if cost <= budget:
-            chosen[index], budget = (passage, value), budget - cost
+            chosen[index] = (passage, value)
+            budget = budget - cost
             paid_headings |= headings
         elif not chosen:
             return {index: (_clipped(text, passage, hits[0], budget - _LABEL_TOKENS), value)}
@@ -122,12 +125,14 @@ def _choose(text: str, passages: Passages, hits: list[Hit], budget: int) -> dict
 
 def _clipped(text: str, passage: Passage, hit: Hit, budget: int) -> Passage:
     """The best passage alone is over budget, so keep what surrounds its match."""
-    start, end = passage.start, passage.end
+    start = passage.start
+    end = passage.end
     match = start + max(0, text[start:end].lower().find(max(sorted(hit.terms), key=len)))
     reach = end - start
     while reach > 20 and tokens.count(text[start:end]) > budget:
         reach = reach * 4 // 5
-        start, end = max(start, match - reach), min(end, match + reach)
+        start = max(start, match - reach)
+        end = min(end, match + reach)
     return passage._replace(start=start, end=end, headings=())
 
 
@@ -140,7 +145,9 @@ def _fragments(text: str, passages: Passages, chosen: dict[int, tuple[Passage, f
         else:
             runs.append((passage, score))
     spans = {span for run, _ in runs for span in (run[:2], *passages.headings_of(run))}
-    line_at, line, previous = {}, 1, 0
+    line_at = {}
+    line = 1
+    previous = 0
     for start in sorted({start for start, _ in spans}):
         line_at[start] = line = line + text.count("\n", previous, start)
         previous = start

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 Span = tuple[int, int]
 
-_PARAGRAPH_CHARS, _PARAGRAPH_LINES = 800, 12
+_PARAGRAPH_CHARS = 800
+_PARAGRAPH_LINES = 12
 _RECORD_CHARS = 2_000  # an entry or an array's object is taken apart above this size
 _RUN_CHARS = 240  # loose JSON members and sentences are gathered up to this size
 _MAX_PASSAGES = 50_000  # short lines of a huge text are joined, to stay near this number
@@ -124,7 +125,8 @@ class Passages:
         columns = list(map(_columns, lines))
         found: list[Span] = []
         for number, (line, below) in enumerate(itertools.pairwise(lines)):
-            span, start = (start, start + len(line)), start + len(line) + 1
+            span = (start, start + len(line))
+            start = start + len(line) + 1
             if _RULE.fullmatch(below) and any(map(str.isalpha, line)):
                 return (span,)
             names_columns = max(columns[number + 1 :]) >= columns[number] // 2 > 0 and not _NOT_A_NAME.search(line)
@@ -190,8 +192,11 @@ class Passages:
 
     def _members(self, opening: int) -> Iterator[tuple[int, int, int | None, int]]:
         """Each member's span, the opening bracket of its value if it has one, and its index."""
-        text, end, in_array = self._text, self._closes[opening], self._text[opening] == "["
-        start, index = opening + 1, 0
+        text = self._text
+        end = self._closes[opening]
+        in_array = self._text[opening] == "["
+        start = opening + 1
+        index = 0
         while start < end - 1:
             run = self._sixteen_items(start, end) if in_array else None
             stop = run.end() - 1 if run else start + len(_matched(_TO_PUNCTUATION, text, start, end))
@@ -202,7 +207,8 @@ class Passages:
             if stop == start:
                 return
             yield start, stop, value, index
-            start, index = stop, index + (16 if run else 1)
+            start = stop
+            index = index + (16 if run else 1)
 
     def _sixteen_items(self, start: int, end: int) -> re.Match[str] | None:
         """Short items are taken many at a time: scalars always, tiny objects in a huge text."""
@@ -211,7 +217,8 @@ class Passages:
 
     def _json(self, start: int, opening: int, path: str, group: int, depth: int) -> Iterator[Passage]:
         """The passages of an array or object. `start` is where its key starts."""
-        text, end = self._text, self._closes[opening]
+        text = self._text
+        end = self._closes[opening]
         is_item = path.endswith("]")
         if path.count("[") == is_item:  # all that lies inside an outermost item belongs together
             group = opening

@@ -7,9 +7,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_MAX_WORDS, _MAX_TERMS = 32, 64
+_MAX_WORDS = 32
+_MAX_TERMS = 64
 _NEAR = 3  # passages on either side that count as context
-_GROUP_WEIGHT, _TITLE_WEIGHT, _NEAR_WEIGHT = 0.5, 0.3, 0.2  # together no more than holding the word
+_GROUP_WEIGHT = 0.5
+_TITLE_WEIGHT = 0.3
+_NEAR_WEIGHT = 0.2  # together no more than holding the word
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that are searched by pairs of characters
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
@@ -57,7 +60,9 @@ def rank(passages: Sequence[str], query: str, groups: Sequence[int] = (), limit:
     size = len(passages)
     _, titles, group = numpy.unique(groups or range(size), return_index=True, return_inverse=True)
     has_company = numpy.bincount(group)[group] > 1
-    held, own, context = {}, numpy.zeros(size), numpy.zeros(size)
+    held = {}
+    own = numpy.zeros(size)
+    context = numpy.zeros(size)
     for term, weight in weights.items():
         holds = held[term] = numpy.zeros(size, dtype=bool)
         holds[index.holders(term)] = True
@@ -83,7 +88,9 @@ def _bm25(documents: list[list[_Term]], lengths: list[int], idf: dict[_Term, flo
 
     model = BM25Plus(documents, b=0.1, delta=0)  # without its delta it is plain BM25, but never scores a match 0
     # The documents hold only the candidates' matching terms, so the statistics of the real text go in by hand.
-    model.idf, model.doc_len, model.avgdl = idf, lengths, sum(lengths) / len(lengths)
+    model.idf = idf
+    model.doc_len = lengths
+    model.avgdl = sum(lengths) / len(lengths)
     scores: list[float] = model.get_scores(list(idf))
     return scores
 
@@ -106,7 +113,8 @@ class _Index:
         return self._holders[term]
 
     def _find(self, term: _Term) -> list[int]:
-        passages, needle = self._passages, term.needle
+        passages = self._passages
+        needle = term.needle
         if term.pattern:
             search = re.compile(term.pattern).search
             return [number for number in self.holders(_Term(needle)) if search(passages[number])]
@@ -152,7 +160,8 @@ def _stem(word: str) -> str:
 
 def _phrase(words: list[str]) -> _Term:
     """The words in order, however they are joined, and not as a part of a longer word or number."""
-    first, last = re.escape(words[0]), words[-1][-1]
+    first = re.escape(words[0])
+    last = words[-1][-1]
     # The look-behind follows the first word, so that the regex engine can skip to that word.
     before = f"(?<!{_same_kind(words[0][0])}{first})"
     rest = "".join(rf"s?[\W_]{{0,4}}{re.escape(word)}" for word in words[1:])
