@@ -19,9 +19,11 @@ settings.load_profile("quick")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes minutes, and runs only with `-m slow`")
+    config.addinivalue_line("markers", "early: takes long, so it starts first and no worker is left waiting for it")
 
 
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: not item.get_closest_marker("early"))
     if "slow" not in config.getoption("markexpr"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]

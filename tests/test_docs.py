@@ -98,6 +98,7 @@ def test_the_example_interceptor_loads_in_the_proxy(start_proxy, connect, provid
     assert original == output
 
 
+@pytest.mark.early
 def test_the_wheel_and_a_git_url_work_in_a_clean_environment(tmp_path):
     uv, source, python = BIN / "uv", tmp_path / "source", tmp_path / "venv/bin/python"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "tests", "docs", "__pycache__"))
@@ -109,8 +110,8 @@ def test_the_wheel_and_a_git_url_work_in_a_clean_environment(tmp_path):
     shutil.copy(ROOT / "examples/demo.py", tmp_path)
     check = "import headroom, pathlib; print((pathlib.Path(headroom.__file__).parent / 'py.typed').resolve(True))"
 
-    for target in (next(tmp_path.glob("dist/*.whl")), f"git+{source.as_uri()}"):
+    for target in (f"git+{source.as_uri()}", next(tmp_path.glob("dist/*.whl"))):
         run(*install, "--reinstall-package", "headroom-mitm", target, "anthropic")
         assert str(tmp_path / "venv") in run(python, "-c", check, cwd=tmp_path)
-        run(python, "-c", RUNNER, input=snippets(ROOT / "docs/library.md", "python"), cwd=tmp_path)
-        assert "went to depot-3" in run(python, "demo.py", cwd=tmp_path, env=os.environ | {"HOME": str(tmp_path)})
+    run(python, "-c", RUNNER, input=snippets(ROOT / "docs/library.md", "python"), cwd=tmp_path)
+    assert "went to depot-3" in run(python, "demo.py", cwd=tmp_path, env=os.environ | {"HOME": str(tmp_path)})

@@ -68,12 +68,8 @@ class Database:
         self._lock = threading.Lock()
         self._pid = os.getpid()
 
-    @property
-    def is_open(self) -> bool:
-        return self._cache is not None and self._inode == _inode_of(self._file)
-
     @contextlib.contextmanager
-    def opened(self) -> Iterator[Cache]:
+    def opened(self, may_create: bool = True) -> Iterator[Cache]:
         """Each statement commits by itself. Raises StoreError."""
         if self._pid != os.getpid():  # neither a connection nor a lock can cross a fork
             self._pid = os.getpid()
@@ -82,7 +78,7 @@ class Database:
         if not self._lock.acquire(timeout=3 * _WAIT_S):
             raise StoreError(f"{self._file} is busy")
         try:
-            cache = self._open()
+            cache = self._open(may_create)
             changes = cache.connection.total_changes
             yield cache
             if self._wait_s < _WAIT_S and cache.connection.total_changes != changes:
@@ -117,22 +113,25 @@ class Database:
     def _second_connection(self, mode: str) -> contextlib.closing[sqlite3.Connection]:
         return contextlib.closing(sqlite3.connect(f"{self._file.absolute().as_uri()}?{mode}", _WAIT_S, uri=True))
 
-    def _open(self) -> Cache:
-        if self._cache is not None and not self.is_open:
+    def _open(self, may_create: bool) -> Cache:
+        if self._cache is not None and self._inode == _inode_of(self._file):
+            return self._cache
+        if not may_create:
+            raise FileNotFoundError("it is not open")
+        if self._cache is not None:
             logger.warning("Headroom's store was removed: %s. Conversations that used it reset.", self._file)
             self._close()
-        if self._cache is None:
-            make_private(self._file.parent)
-            if not self._file.exists():
-                self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
-            self._inode = _inode_of(self._file)
-            connection = sqlite3.connect(self._file, self._wait_s, isolation_level=None, check_same_thread=False)
-            try:
-                self._cache = Cache(self._file.parent, connection, self._settings)
-            except BaseException:
-                connection.close()  # while a read-only one stays open, SQLite makes every later one read-only too
-                raise
-            self._set_wait(_WAIT_S)
+        make_private(self._file.parent)
+        if not self._file.exists():
+            self._file.touch(mode=0o600)  # SQLite gives its side files the same mode
+        self._inode = _inode_of(self._file)
+        connection = sqlite3.connect(self._file, self._wait_s, isolation_level=None, check_same_thread=False)
+        try:
+            self._cache = Cache(self._file.parent, connection, self._settings)
+        except BaseException:
+            connection.close()  # while a read-only one stays open, SQLite makes every later one read-only too
+            raise
+        self._set_wait(_WAIT_S)
         return self._cache
 
     def _close(self) -> None:

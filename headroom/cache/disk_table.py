@@ -149,11 +149,11 @@ class DiskTable:
     def _tidy(self, written: int) -> None:
         started = time.monotonic()
         with contextlib.suppress(OSError):  # a later write tries again
-            while self._database.is_open:
+            while True:
                 if written >= _TIDY_BYTES:
                     self._database.checkpoint()
                     written = 0
-                with self._database.opened() as cache:
+                with self._database.opened(may_create=False) as cache:  # it may have been purged just now
                     has_more = cache.cull_some(_horizon(cache), _STEP_ROWS, min(_STEP_BYTES, self._tidy_bytes))
                 is_awaited = not threading.main_thread().is_alive() and time.monotonic() - started > _AT_EXIT_S
                 if not has_more or is_awaited:

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.rig import ANTHROPIC, MARKER, RARE_LINE, RETRIEVE, Call, Retrieve, job_log
@@ -67,6 +68,7 @@ def test_with_the_proxy_the_model_has_one_retrieve_tool_that_serves_both(start_p
     assert json.loads(stats)["proxy"]["requests"] == 3
 
 
+@pytest.mark.early
 def test_real_clients_list_the_server_after_install_and_not_after_uninstall(real_cli, sandbox):  # noqa: F811
     programs = {name: real_cli(name) for name in ("claude", "codex", "gemini")}
     sandbox.environment["PATH"] = os.pathsep.join(

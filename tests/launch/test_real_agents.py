@@ -14,6 +14,8 @@ from tests.rig import eventually, systemd
 from tests.rig.desk import Desk, processes
 from tests.rig.real_clis import real_cli, sandbox  # noqa: F401
 
+pytestmark = pytest.mark.early
+
 HINT = r"keep the cache: (headroom wrap .*)"
 
 
