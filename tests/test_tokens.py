@@ -38,3 +38,9 @@ def test_a_small_saving_is_counted_exactly():
     original = "".join(f"{n}\tresult = step(result, {n * n})\n" for n in range(300))
     view = original.replace("\t", " ", 20)[200:]
     assert tokens.before_and_after(original, view) == (tokens.count(original), tokens.count(view))
+
+
+def test_probes_keep_step_with_no_width_of_line():
+    for width in range(40, 200):
+        text = "".join(f"{n:04} {n * 7919**3:x} ok".ljust(width) + "\n" for n in range(64))
+        assert 0.7 < tokens.rough(text) / tokens.count(text) < 1.3, width

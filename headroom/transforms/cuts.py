@@ -53,8 +53,8 @@ def _size(text: str) -> int:
     if len(text) > 20 * LARGE:
         return LARGE
     size = tokens.rough(text)
-    # Probes that keep step with padded lines can overrate a text by half, and it would then be cut too freely.
-    if any(0.9 < size / limit < 1.6 for limit in (SMALL, LARGE)):
+    # A text that is overrated would be cut too freely.
+    if any(0.9 < size / limit < 1.2 for limit in (SMALL, LARGE)):
         return tokens.estimate(text, _CLOSER_SAMPLE_CHARS)
     return size
 
