@@ -53,6 +53,7 @@ class Model:
             self.retrieves = ""
             if alone:
                 return Reply(*parts)
+        self.agent.called += (bool(self.calls),)
         return Reply(*parts, self.calls.pop(0)) if self.calls else Reply(*parts, "Done.")
 
     def check(self, request):
@@ -66,7 +67,8 @@ class Model:
             return
         assert self.at_users_turn
         assert len(stubs(request)) > len(stubs(seen))
-        assert request.results[-11:] == seen.results[-11:]
+        recent = sum(self.agent.called[-12:])
+        assert request.results[-recent:] == seen.results[-recent:]
         for kind in ("user", "text", "call"):
             assert request.of(kind)[: len(seen.of(kind))] == seen.of(kind)
         for old, new in zip(seen.results, request.results, strict=True):
@@ -81,6 +83,7 @@ def test_the_history_only_grows_between_folds_and_needs_no_memory(wire, script):
         send = Direct(wire, provider, Path(home), cache_minutes=5)
         agents = [agent_for(wire, send)]
         agents[0].seen = None
+        agents[0].called = ()  # for each reply, whether it had a call
         earlier = agents[0].fork()
         for number, turn in enumerate(script):
             match turn["before"]:
