@@ -10,10 +10,10 @@ from mcp import Client, StdioServerParameters
 from bench.commands import HEADROOM
 from bench.report import amount, figure, show
 from bench.samples import sample
-from bench.scaling import SIZES
 from tests.rig import MARKER
 
 _RUNS = 3
+_SIZES = (100_000, 1_000_000)  # a smaller log of such varied lines is not cut, so nothing could be retrieved
 
 
 def run(_folder):
@@ -26,11 +26,11 @@ async def _run():
     async with Client(server) as client:
         await client.list_tools()
         ready_ms = 1000 * (time.perf_counter() - started)
-        first = await _use(client, sample("log", SIZES[0], "first"))
-        runs = [[await _use(client, sample("log", size, seed)) for seed in range(_RUNS)] for size in SIZES]
+        first = await _use(client, sample("log", _SIZES[0], "first"))
+        runs = [[await _use(client, sample("log", size, seed)) for seed in range(_RUNS)] for size in _SIZES]
     rows = [[name, first[name], *(statistics.median(run[name] for run in each) for each in runs)] for name in first]
     caption = f"Median wall time in ms. The tools were listed {figure(ready_ms)} ms after the start."
-    show("MCP server, on a log", ["", "first call", *map(amount, SIZES)], rows, caption)
+    show("MCP server, on a log", ["", "first call", *map(amount, _SIZES)], rows, caption)
 
 
 async def _use(client, text):

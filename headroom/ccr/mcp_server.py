@@ -17,7 +17,8 @@ from headroom.transforms.compression_summary import NOTATION
 
 def create_server(headroom: Headroom, proxy_savings: Callable[[], Mapping[str, object]]) -> MCPServer:
     server = MCPServer("headroom", log_level="WARNING")
-    counts, counting = Counter(compressions=0, retrievals=0, tokens_before=0, tokens_after=0), threading.Lock()
+    counts = Counter(compressions=0, retrievals=0, tokens_before=0, tokens_after=0)
+    counting = threading.Lock()
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
     # With structured output, a client would be sent each text twice.
