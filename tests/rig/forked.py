@@ -1,7 +1,7 @@
 """Runs the mitmdump program in a process of its own, forked from one that has imported its libraries already.
 
-The tests start about two hundred proxies, and those imports take over half of each start. Nothing of Headroom is
-imported beforehand, so the addon loads as it does for a user.
+The tests start many proxies, and those imports take over half of each start. Of Headroom, only the token vocabulary is
+loaded beforehand, so the addon loads as it does for a user.
 """
 
 import multiprocessing
@@ -10,7 +10,7 @@ import runpy
 import sys
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["mitmproxy.tools.dump", "mitmproxy.tools.main", "genai_prices.data"])
+_FORKS.set_forkserver_preload(["tests.preloaded"])
 
 
 class Forked:
