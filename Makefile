@@ -2,7 +2,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable
 PORT ?= 8080
 # Many tests wait for a server or a terminal, so there are more workers than cores.
-WORKERS ?= $(shell getconf _NPROCESSORS_ONLN | awk '{ print ($$1 < 6 ? $$1 + 2 : 8) }')
+WORKERS ?= $(shell getconf _NPROCESSORS_ONLN | awk '{ print ($$1 < 8 ? $$1 + 1 : 8) }')
 # The tests start Python hundreds of times, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
