@@ -24,8 +24,8 @@ PATTERN = (
 
 _SLICE = 100_000  # tiktoken panics on a longer run of spaces
 _SAMPLES = 16
-# Where each sample lies in its stretch of the text. By the golden ratio, they keep step with no width of line.
-_SHIFTS = [number * 0.618034 % 1 for number in range(1, _SAMPLES + 1)]
+# Places between 0 and 1 at which to probe a text. By the golden ratio, they keep step with no pattern in it.
+PROBES = [number * 0.618034 % 1 for number in range(1, _SAMPLES + 1)]
 _SAMPLE_CHARS = 1_000
 _PROBE_CHARS = 64
 _MOST_PROBE_CHARS = 250
@@ -73,7 +73,7 @@ def rough(text: str) -> int:
 
 def _scaled(text: str, sample_chars: int) -> int:
     stride = len(text) // _SAMPLES
-    starts = [number * stride + int(shift * (stride - sample_chars)) for number, shift in enumerate(_SHIFTS)]
+    starts = [number * stride + int(shift * (stride - sample_chars)) for number, shift in enumerate(PROBES)]
     sample = "".join([text[start : start + sample_chars] for start in starts])
     split_tokens = _SAMPLES // 2  # about every second piece ends inside a token, which then counts twice
     return max(1, _count_once(sample) - split_tokens) * len(text) // len(sample)

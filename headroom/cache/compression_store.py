@@ -69,21 +69,25 @@ class CompressionStore:
 
     def retrieve(self, hash: str, query: str | None = None) -> str:
         """The original, or with a query its best fragments. Raises UnknownHashError."""
-        if query:
-            around = wrappers.find(self.retrieve(hash))
-            return "\n".join(
-                wrappers.enclosed(each.text, around, each.first_line - 1, each.last_line - 1, each.partial)
-                for each in self.search(hash, query)
-            )
         if (original := self.get(hash)) is None:
             raise UnknownHashError(hash)
-        return original
+        if not query:
+            return original
+        around = wrappers.find(original)
+        return "\n".join(
+            wrappers.enclosed(each.text, around, each.first_line - 1, each.last_line - 1, each.partial)
+            for each in _search(original, query)
+        )
 
     def search(self, hash: str, query: str) -> "list[Fragment]":
         """The records of an original that best match a query. Raises UnknownHashError."""
-        from headroom.cache.search import search
+        return _search(self.retrieve(hash), query)
 
-        return search(self.retrieve(hash), query)
+
+def _search(original: str, query: str) -> "list[Fragment]":
+    from headroom.cache.search import search
+
+    return search(original, query)
 
 
 def get_compression_store(config: HeadroomConfig | None = None) -> CompressionStore:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
+from headroom import tokens
 from headroom.text import envelopes
 from headroom.transforms import cuts
 from headroom.transforms.base import Context
@@ -19,8 +20,7 @@ _MOST_TERMS = 48
 _MOST_RECORDS = 100
 _MOST_COMPARED = 5_000  # records
 _PROBE_PIECES = 8
-# Spread over a text by the golden ratio, so that they keep step with no pattern in it
-_PROBES = [step * 0.618034 % 1 for step in range(1, 10)]
+_PROBES = tokens.PROBES[:9]
 # 二重に請求: scripts in which words run together. Slow to compile, so `re` does that when a text needs it.
 _UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 # pallet, 2031-05-06 or src/a.py

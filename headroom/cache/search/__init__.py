@@ -114,7 +114,7 @@ def _choose(text: str, passages: Passages, hits: list[Hit], budget: int) -> dict
         cost += 0 if joins else _LABEL_TOKENS + tokens.count(passage.path)
         if cost <= budget:
             chosen[index] = (passage, value)
-            budget = budget - cost
+            budget -= cost
             paid_headings |= headings
         elif not chosen:
             return {index: (_clipped(text, passage, hits[0], budget - _LABEL_TOKENS), value)}

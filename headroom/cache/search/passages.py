@@ -126,7 +126,7 @@ class Passages:
         found: list[Span] = []
         for number, (line, below) in enumerate(itertools.pairwise(lines)):
             span = (start, start + len(line))
-            start = start + len(line) + 1
+            start += len(line) + 1
             if _RULE.fullmatch(below) and any(map(str.isalpha, line)):
                 return (span,)
             names_columns = max(columns[number + 1 :]) >= columns[number] // 2 > 0 and not _NOT_A_NAME.search(line)
@@ -208,7 +208,7 @@ class Passages:
                 return
             yield start, stop, value, index
             start = stop
-            index = index + (16 if run else 1)
+            index += 16 if run else 1
 
     def _sixteen_items(self, start: int, end: int) -> re.Match[str] | None:
         """Short items are taken many at a time: scalars always, tiny objects in a huge text."""

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 _MAX_WORDS = 32
 _MAX_TERMS = 64
 _NEAR = 3  # passages on either side that count as context
+# Together these weigh no more than holding the word.
 _GROUP_WEIGHT = 0.5
 _TITLE_WEIGHT = 0.3
-_NEAR_WEIGHT = 0.2  # together no more than holding the word
+_NEAR_WEIGHT = 0.2
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that are searched by pairs of characters
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
