@@ -4,7 +4,6 @@ msgspec does the work. What it would refuse or change goes through the slower st
 a JavaScript client makes when it cuts a string; `NaN` and `Infinity`, which Python clients write; and `-0`.
 """
 
-import contextlib
 import json
 import re
 import secrets
@@ -62,13 +61,28 @@ _ENCODER = msgspec.json.Encoder(enc_hook=_as_spelled)
 def loads(text: str | bytes) -> Any:
     """Raises ValueError for anything that is not JSON, or is nested too deeply to read."""
     minus_zero = _MINUS_ZERO.search(text) if isinstance(text, str) else _MINUS_ZERO_BYTES.search(text)
+    if minus_zero:
+        return _loads_slowly(text)
     try:
-        if not minus_zero:
-            with contextlib.suppress(ValueError):
-                return _DECODER.decode(text)
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return _loads_slowly(text)
+
+
+def _loads_slowly(text: str | bytes) -> Any:
+    try:
         return json.loads(text, parse_float=_number, parse_int=_integer, parse_constant=_spelled)
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
+
+
+def object_in(text: str | bytes) -> Json | None:
+    """None unless the text is a JSON object."""
+    try:
+        parsed = loads(text)
+    except ValueError:
+        return None
+    return parsed if isinstance(parsed, dict) else None
 
 
 def encode(value: object) -> bytes:

@@ -5,6 +5,7 @@ import functools
 import gzip
 import hashlib
 import itertools
+import re
 import threading
 from pathlib import Path
 from typing import Protocol
@@ -15,12 +16,19 @@ from cachetools import LRUCache, cached
 VOCABULARY = Path(__file__).parent / "data/o200k_base.tiktoken.gz"
 VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-PATTERN = (
+# o200k_base's pattern looks ahead, to give the last blank of a run to what follows. That halves tiktoken's speed. So
+# `count` puts a noncharacter before each such blank, and this pattern, otherwise the same, passes over it.
+_SEAM = "\uffff"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEAD = rf"[^{_SEAM}\r\n\p{{L}}\p{{N}}]?"
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+_PATTERN = (
     rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    rf"|\p{{N}}{{1,3}}| ?[^{_SEAM}\s\p{{L}}\p{{N}}]+[\r\n/]*|\s*[\r\n]+|\s+"
 )
+# The last space of "    return", and the same for a tab
+_LAST_BLANKS = {blank: re.compile(rf"{blank}(?<=[^\S\r\n].)(?=\S)") for blank in " \t"}
 
 _SLICE = 100_000  # tiktoken panics on a longer run of spaces
 _SAMPLES = 16
@@ -42,7 +50,7 @@ def _load() -> tiktoken.Encoding:
     if hashlib.sha256(vocabulary).hexdigest() != VOCABULARY_SHA256:
         raise RuntimeError(f"{VOCABULARY} is damaged. Install Headroom again.")
     ranks = dict(zip(map(binascii.a2b_base64, vocabulary.split()[::2]), itertools.count()))
-    encoding = tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+    encoding = tiktoken.Encoding("o200k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={})
     ranks.clear()  # the encoder has its own copy
     return encoding
 
@@ -50,7 +58,13 @@ def _load() -> tiktoken.Encoding:
 def count(text: str) -> int:
     with _loading:
         encoding = _load()
-    return sum(len(encoding.encode_ordinary(text[start : start + _SLICE])) for start in range(0, len(text), _SLICE))
+    total = 0
+    for start in range(0, len(text), _SLICE):
+        part = text[start : start + _SLICE].replace(_SEAM, "\ufffd")
+        for blank, last in _LAST_BLANKS.items():
+            part = last.sub(_SEAM + blank, part)
+        total += len(encoding.encode_ordinary(part))
+    return total
 
 
 _count_once = functools.lru_cache(maxsize=32)(count)  # each stage of the pipeline weighs the same few texts
@@ -73,7 +87,8 @@ def rough(text: str) -> int:
 
 def _scaled(text: str, sample_chars: int) -> int:
     stride = len(text) // _SAMPLES
-    starts = [number * stride + int(shift * (stride - sample_chars)) for number, shift in enumerate(PROBES)]
+    slack = stride - sample_chars
+    starts = [number * stride + int(shift * slack) for number, shift in enumerate(PROBES)]
     sample = "".join([text[start : start + sample_chars] for start in starts])
     split_tokens = _SAMPLES // 2  # about every second piece ends inside a token, which then counts twice
     return max(1, _count_once(sample) - split_tokens) * len(text) // len(sample)

@@ -5,6 +5,7 @@ out what its request cost and saved. Every field but the time is optional, and n
 """
 
 import contextlib
+import itertools
 import json
 import os
 import time
@@ -118,19 +119,23 @@ def folder(base: Path | None = None) -> Path:
     return (base or home()) / _FOLDER
 
 
-def append(record: Record, base: Path | None = None) -> None:
+def append(*records: Record) -> None:
     """Raises OSError."""
-    # The line break comes first, so that a line torn by a full disk does not take the next one with it.
-    line = b"\n" + _encode(record)
-    path = f"{base or home_folder()}/{_FOLDER}/{_file_name(record.time)}"  # pathlib would take longer than the write
+    for name, same_day in itertools.groupby(records, key=lambda record: _file_name(record.time)):
+        # The line break comes first, so that a line torn by a full disk does not take the next one with it.
+        _append_lines(name, b"".join([b"\n" + _encode(record) for record in same_day]))
+
+
+def _append_lines(name: str, lines: bytes) -> None:
+    path = f"{home_folder()}/{_FOLDER}/{name}"  # pathlib would take longer than the write
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
     except FileNotFoundError:
-        make_private(folder(base))
-        _expire(folder(base))
+        make_private(folder())
+        _expire(folder())
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
-        os.write(descriptor, line)  # one appending write does not mix with another process's
+        os.write(descriptor, lines)  # one appending write does not mix with another process's
     finally:
         os.close(descriptor)
 

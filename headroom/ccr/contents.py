@@ -21,13 +21,17 @@ _JOINTS = ("|", "||", "&&")
 _NAME_WORDS = 6
 _NAME_CHARS = 200
 
-# Primary working directory: /home/ana/shop
-# The working directory is /home/ana/shop.
-# <cwd>/home/ana/shop</cwd>
-# - **Workspace Directories:**
-#   - /home/ana/shop
-_PROJECT = re.compile(
-    r"(?:[Ww]orking (?:in the )?directory(?::| is)|<cwd>|Workspace Directories:\W{0,12}?-) ?(/[^\n<]{0,200})"
+_FOLDER = r" ?(/[^\n<]{0,200})"
+# Each starts with a literal, which `re` finds quickly in a long prompt.
+_PROJECT = (
+    # Primary working directory: /home/ana/shop
+    # The working directory is /home/ana/shop.
+    re.compile(rf"orking (?<=[Ww]orking )(?:in the )?directory(?::| is){_FOLDER}"),
+    # <cwd>/home/ana/shop</cwd>
+    re.compile(rf"<cwd>{_FOLDER}"),
+    # - **Workspace Directories:**
+    #   - /home/ana/shop
+    re.compile(rf"Workspace Directories:\W{{0,12}}?-{_FOLDER}"),
 )
 # mcp__github, in mcp__github__create_issue
 _MCP_SERVER = re.compile(r"mcp__[\w-]{1,100}?(?=__|\.|\Z)")
@@ -93,8 +97,8 @@ def project_of(wire: Wire, request: Json) -> str:
     opening = takewhile(lambda item: not wire.from_model(item), wire.items(request)[:_OPENING_ITEMS])
     for place in (wire.prefix(request)["system"], *opening):
         for text in texts(place):
-            if found := _PROJECT.search(text):
-                return found[1].partition(". ")[0].rstrip(". \r")
+            if found := [match for pattern in _PROJECT if (match := pattern.search(text))]:
+                return min(found, key=re.Match.start)[1].partition(". ")[0].rstrip(". \r")
     return ""
 
 

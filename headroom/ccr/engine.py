@@ -32,7 +32,9 @@ class Caller:
     hold: str = ""  # why no new result may be shortened
     host: str = ""
     model: str = ""  # where the path names it, and not the body
+    user_agent: str = ""
     session: str = ""  # the client's id for its session, which sub-agents and side requests may share
+    agent: str = ""  # its id for a sub-agent
     betas: str = ""
     kind: str = ""  # "main", "subagent", "workflow", "compaction" or "auxiliary", where the client says
 

@@ -111,10 +111,12 @@ class Meter:
         totals.tool = conversation.tool
         # Within a turn of calls, a prompt grows by the last reply and its results, unless our tool has just joined it.
         telling = unchanged and unchanged.usage.prompt and record.called and unchanged.tool is totals.tool
-        if unchanged and telling and record.rounds and totals.sampled < _ENOUGH_SAMPLES:
+        counted = 0
+        if unchanged and telling and record.rounds:
+            counted = record.rounds[0].prompt - unchanged.usage.prompt - unchanged.usage.output - _FRAMING
+        if counted >= _SCALES[0] * _LEAST_SAMPLE and totals.sampled < _ENOUGH_SAMPLES:
             answers = contents.after_the_model(conversation.wire, newest)
             sampled = sum(map(tokens.rough, contents.texts(answers)))
-            counted = record.rounds[0].prompt - unchanged.usage.prompt - unchanged.usage.output - _FRAMING
             if sampled >= _LEAST_SAMPLE and _SCALES[0] <= counted / sampled <= _SCALES[1]:
                 totals.sampled += sampled
                 totals.counted += counted

@@ -14,6 +14,7 @@ from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.reading import LeaveAlone
 from headroom.config import ConfigError, HeadroomConfig
 from headroom.mitm import bodies, callers, options, startup, workers
+from headroom.mitm.heads import Head
 from headroom.mitm.listeners import Listener
 from headroom.mitm.preparation import SecondTry, ThreadRefused, prepare
 from headroom.mitm.relay import PARENT, Relay
@@ -87,20 +88,21 @@ class Headroom:
         if not flow.live or flow.is_replay or flow.response or not self._engine or not self._is_llm(flow):
             return
         request = flow.request
-        signed = callers.is_signed(request)
-        caller = callers.caller_of(flow, self._engine.config, opted_out=not signed and callers.take_opt_out(request))
-        if (endpoint := providers.endpoint_of(request.path)) is None:
+        head = Head(request)
+        signed = callers.is_signed(head)
+        caller = callers.caller_of(flow, head, self._engine.config, opted_out=not signed and callers.take_opt_out(head))
+        if (endpoint := providers.endpoint_of(head.path)) is None:
             if request.method == "POST" and request.host.startswith("bedrock-runtime."):
                 self._left_alone(flow, "Bedrock's own endpoints answer with a binary event stream")
-        elif request.headers.get("upgrade", "").lower() == "websocket":
-            self._websocket(flow, endpoint, caller)
+        elif head.headers.get("upgrade", "").lower() == "websocket":
+            self._websocket(flow, head, endpoint, caller)
         elif request.method == "POST" and signed:
             self._left_alone(flow, "a signature covers its body")
         elif request.method == "POST":
             await self._converse(self._engine, flow, endpoint, caller)
 
-    def _websocket(self, flow: http.HTTPFlow, endpoint: providers.Endpoint, caller: Caller) -> None:
-        if not endpoint.wire.has_websocket or not callers.falls_back_to_http(flow.request):
+    def _websocket(self, flow: http.HTTPFlow, head: Head, endpoint: providers.Endpoint, caller: Caller) -> None:
+        if not endpoint.wire.has_websocket or not callers.falls_back_to_http(head):
             self._left_alone(flow, "it uses a WebSocket")
         elif caller.barred:
             self._left_alone(flow, caller.barred)

@@ -1,7 +1,6 @@
 """What a request's headers say about who sent it, and about what we may do with it."""
 
 import re
-from collections.abc import Iterable
 from urllib.parse import unquote
 
 from mitmproxy import http
@@ -11,6 +10,7 @@ from headroom.ccr.engine import Caller
 from headroom.config import HeadroomConfig
 from headroom.keys import digest
 from headroom.mitm import logins
+from headroom.mitm.heads import Head
 
 OPT_OUT_HEADER = "x-headroom"
 SUBSCRIPTIONS_SWITCH = "set HEADROOM_SUBSCRIPTIONS=1 if your vendor's terms allow it"
@@ -25,29 +25,23 @@ _CODEX_COMPACTION = re.compile(r'"request_kind": ?"compaction"')
 _MODEL_IN_PATH = re.compile(r"/models?/([^/]+?)(?::\w+|/[\w-]+)$")
 
 
-def _present(request: http.Request, names: Iterable[str]) -> list[str]:
-    """Those of these headers that it has. mitmproxy would search all its headers for each one that it lacks."""
-    sent = {name.lower() for name, _ in request.headers.fields}
-    return [name for name in names if name.encode() in sent]
-
-
-def is_signed(request: http.Request) -> bool:
+def is_signed(head: Head) -> bool:
     """Whether a signature or a checksum covers the body."""
-    if request.headers.get("authorization", "").startswith("AWS4-") or "X-Amz-Signature=" in request.path:
+    if head.headers.get("authorization", "").startswith("AWS4-") or "X-Amz-Signature=" in head.path:
         return True
-    return bool(_present(request, _INTEGRITY_HEADERS))
+    return not head.headers.keys().isdisjoint(_INTEGRITY_HEADERS)
 
 
-def is_claude_code(request: http.Request) -> bool:
-    headers = request.headers
-    return "x-claude-code-session-id" in headers or headers.get("user-agent", "").startswith("claude-cli")
+def is_claude_code(head: Head) -> bool:
+    return "x-claude-code-session-id" in head.headers or head.headers.get("user-agent", "").startswith("claude-cli")
 
 
-def caller_of(flow: http.HTTPFlow, config: HeadroomConfig, opted_out: bool) -> Caller:
-    request = flow.request
-    login = logins.login_of(flow)
+def caller_of(flow: http.HTTPFlow, head: Head, config: HeadroomConfig, opted_out: bool = False) -> Caller:
+    headers = head.headers
+    login = logins.login_of(flow, head)
     user, _ = flow.metadata.get("proxyauth", ("", ""))
-    secrets = [*(request.headers.get(name, "") for name in _CREDENTIALS), request.query.get("key", "")]
+    secrets = [headers.get(name, "") for name in _CREDENTIALS]
+    secrets.append(flow.request.query.get("key", "") if "key=" in head.path else "")
     barred = ""
     if login and not config.subscriptions:
         barred = f"it uses a {login} subscription login; {SUBSCRIPTIONS_SWITCH}"
@@ -57,44 +51,47 @@ def caller_of(flow: http.HTTPFlow, config: HeadroomConfig, opted_out: bool) -> C
         login=login,
         barred=barred,
         hold=barred or (f"it has the {OPT_OUT_HEADER} header" if opted_out else ""),
-        host=request.pretty_host,
-        model=model_in_path(request),
-        session=session_of(request),
-        betas=request.headers.get("anthropic-beta", ""),
-        kind=kind_of(request),
+        host=head.host,
+        model=model_in_path(head.path),
+        user_agent=headers.get("user-agent", ""),
+        session=session_of(head),
+        agent=headers.get("x-claude-code-agent-id", ""),
+        betas=headers.get("anthropic-beta", ""),
+        kind=kind_of(head),
     )
 
 
-def model_in_path(request: http.Request) -> str:
-    found = _MODEL_IN_PATH.search(unquote(request.path.partition("?")[0]))
+def model_in_path(path: str) -> str:
+    found = _MODEL_IN_PATH.search(unquote(path.partition("?")[0]))
     return found[1] if found else ""
 
 
-def session_of(request: http.Request) -> str:
-    return next((request.headers[name] for name in _present(request, _SESSIONS)), "")
+def session_of(head: Head) -> str:
+    return next((head.headers[name] for name in _SESSIONS if name in head.headers), "")
 
 
-def kind_of(request: http.Request) -> str:
-    headers = request.headers
+def kind_of(head: Head) -> str:
+    headers = head.headers
     if stated := headers.get("x-claude-code-request-class"):
-        return str(stated)
+        return stated
     if "compaction" in headers.get("x-interaction-type", ""):
         return "compaction"
     if _CODEX_COMPACTION.search(headers.get("x-codex-turn-metadata", "")):
         return "compaction"
-    return "subagent" if _present(request, _SUBAGENTS) else ""
+    return "" if headers.keys().isdisjoint(_SUBAGENTS) else "subagent"
 
 
-def take_opt_out(request: http.Request) -> bool:
-    """Remove our header, and say whether it opts out."""
-    value = request.headers.pop(OPT_OUT_HEADER, None)
-    return value is not None and value.strip().lower() not in ("on", "1", "true", "yes")
+def take_opt_out(head: Head) -> bool:
+    """Remove our header from the request, and say whether it opts out."""
+    if OPT_OUT_HEADER not in head.headers:
+        return False
+    del head.request.headers[OPT_OUT_HEADER]
+    return head.headers[OPT_OUT_HEADER].strip().lower() not in ("on", "1", "true", "yes")
 
 
-def falls_back_to_http(request: http.Request) -> bool:
+def falls_back_to_http(head: Head) -> bool:
     """Whether this client sends its request over HTTP once a WebSocket is refused. An SDK would fail instead."""
-    signs = " ".join([*request.headers, *(request.headers.get(name, "") for name in ("user-agent", "originator"))])
-    signs = signs.lower()
+    signs = " ".join([*head.headers, *(head.headers.get(name, "") for name in ("user-agent", "originator"))]).lower()
     if "codex" in signs or "copilot" in signs or "chatgpt-account-id" in signs:
         return True
-    return logins.plan_at_host(request) in ("ChatGPT", "Copilot")
+    return logins.plan_at_host(head) in ("ChatGPT", "Copilot")

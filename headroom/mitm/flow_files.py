@@ -12,6 +12,7 @@ from headroom.ccr.tool_injection import TOOL_NAME
 from headroom.config import HeadroomConfig
 from headroom.jsontext import Json
 from headroom.mitm import bodies, callers, marks
+from headroom.mitm.heads import Head
 from headroom.mitm.journal import client_of, model_of
 from headroom.providers import sse
 from headroom.providers.base import Part, Wire, read_steps
@@ -23,7 +24,6 @@ from headroom.providers.splice import Round
 class Exchange:
     time: float
     client: str
-    user_agent: str
     caller: Caller
     model: str
     wire: Wire
@@ -85,11 +85,11 @@ def _exchange(flow: http.HTTPFlow, wire: Wire) -> Exchange | None:
         declared = TOOL_NAME in jsontext.strings(body.get("tools")) or TOOL_NAME in wire.tool_names(body)
     except UNREADABLE:
         return None
+    head = Head(request)
     return Exchange(
         time=request.timestamp_start,
-        client=client_of(request),
-        user_agent=request.headers.get("user-agent", ""),
-        caller=callers.caller_of(flow, HeadroomConfig(), opted_out=False),
+        client=client_of(head),
+        caller=callers.caller_of(flow, head, HeadroomConfig()),
         model=model_of(request, body),
         wire=wire,
         request=body,

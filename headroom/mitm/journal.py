@@ -24,6 +24,7 @@ from headroom.ccr import balance, measure
 from headroom.ccr.conversation import Conversation
 from headroom.jsontext import Json
 from headroom.mitm import callers
+from headroom.mitm.heads import Head
 from headroom.mitm.relay import Relay
 from headroom.proxy.interceptors.base import interceptor_failure_counts
 from headroom.usage import Usage
@@ -44,15 +45,15 @@ _CLIENTS = {
 _PRODUCT = re.compile(r"[\w.-]{1,40}")
 
 
-def client_of(request: http.Request) -> str:
-    agent = request.headers.get("user-agent", "")
-    signs = f"{agent} {request.headers.get('originator', '')}".lower()
+def client_of(head: Head) -> str:
+    agent = head.headers.get("user-agent", "")
+    signs = f"{agent} {head.headers.get('originator', '')}".lower()
     product = _PRODUCT.match(agent)
     return next((name for sign, name in _CLIENTS.items() if sign in signs), product[0] if product else "")
 
 
 def model_of(request: http.Request, body: Json) -> str:
-    model = body.get("model") or callers.model_in_path(request)
+    model = body.get("model") or callers.model_in_path(request.path)
     return model.removeprefix("models/")[:_NAME_CHARS] if isinstance(model, str) else ""
 
 
@@ -108,14 +109,11 @@ class Journal:
     def response(self, flow: http.HTTPFlow) -> None:
         if draft := self._drafts.pop(flow.id, None):
             record = draft.record
-            record.client = client_of(flow.request)
-            record.host = flow.request.pretty_host
-            if draft.conversation:  # it has already looked these up
-                record.session = draft.conversation.caller.session[:_NAME_CHARS]
-                record.kind = draft.conversation.caller.kind[:_NAME_CHARS]
-            else:
-                record.session = callers.session_of(flow.request)[:_NAME_CHARS]
-                record.kind = callers.kind_of(flow.request)[:_NAME_CHARS]
+            head = Head(flow.request)
+            record.client = client_of(head)
+            record.host = head.host
+            record.session = callers.session_of(head)[:_NAME_CHARS]
+            record.kind = callers.kind_of(head)[:_NAME_CHARS]
             has_no_tools = draft.conversation and not draft.conversation.traits.has_tools
             if has_no_tools and record.client in _CLIENTS.values():  # an agent's own turns always have tools
                 record.kind = record.kind or "auxiliary"
@@ -167,16 +165,16 @@ class Journal:
 
     def _write(self, records: list[Record]) -> None:
         failures = dict(interceptor_failure_counts())
+        if failures != self._failures:
+            records[0].failures = dict(Counter(failures) - Counter(self._failures))
         by_session: defaultdict[str, list[Record]] = defaultdict(list)
+        for record in records:
+            record.pid = os.getpid()
+            if record.session:
+                by_session[record.session].append(record)
         try:
-            for record in records:
-                record.pid = os.getpid()
-                if failures != self._failures:
-                    record.failures = dict(Counter(failures) - Counter(self._failures))
-                journal.append(record)
-                self._failures = failures
-                if record.session:
-                    by_session[record.session].append(record)
+            journal.append(*records)
+            self._failures = failures
             for own in by_session.values():
                 _note_session(own)
             self._begin_day(records[-1].time // _DAY_S)

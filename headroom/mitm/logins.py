@@ -7,13 +7,14 @@ of a Claude plan. There a request counts as a subscription's unless there is evi
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from cachetools import LRUCache
 from mitmproxy import http
 
 from headroom import jsontext
 from headroom.keys import digest
+from headroom.mitm.heads import Head
 from headroom.providers import hosts
 from headroom.providers.fields import field_of
 
@@ -28,58 +29,57 @@ _CLAUDE_CODE_PROMPT = re.compile(rb'"You are (?<!\\"You are )(Claude Code|a Clau
 _OPENAI_ACCOUNT = "https://api.openai.com/auth"
 
 
-def _token(request: http.Request) -> str:
-    given = request.headers.get("authorization") or request.headers.get("x-api-key", "")
-    return str(given.rpartition(" ")[2])
+def _token(headers: Mapping[str, str]) -> str:
+    given = headers.get("authorization") or headers.get("x-api-key", "")
+    return given.rpartition(" ")[2]
 
 
-def plan_at_host(request: http.Request) -> str:
+def plan_at_host(head: Head) -> str:
     """The vendor, if this address serves only subscriptions."""
-    return hosts.plan_at(request.host, request.path) or hosts.plan_at(request.pretty_host, request.path)
+    return hosts.plan_at(head.request.host, head.path) or hosts.plan_at(head.host, head.path)
 
 
-def login_of(flow: http.HTTPFlow) -> str:
+def login_of(flow: http.HTTPFlow, head: Head) -> str:
     """The vendor of the subscription. Empty for API use."""
-    request = flow.request
-    if vendor := plan_at_host(request):
+    if vendor := plan_at_host(head):
         return vendor
-    if _has_claude_token(request) and not flow.metadata.get(_IS_API_TOKEN, _is_sdk_credential(request)):
+    if _has_claude_token(head) and not flow.metadata.get(_IS_API_TOKEN, _is_sdk_credential(head)):
         return "Claude"
-    if "chatgpt-account-id" in request.headers or _has_chatgpt_token(request):
+    if "chatgpt-account-id" in head.headers or _has_chatgpt_token(head):
         return "ChatGPT"
     return ""
 
 
-def _has_oauth_beta(request: http.Request) -> bool:
-    return "oauth-" in request.headers.get("anthropic-beta", "")
+def _has_oauth_beta(head: Head) -> bool:
+    return "oauth-" in head.headers.get("anthropic-beta", "")
 
 
-def _has_claude_token(request: http.Request) -> bool:
+def _has_claude_token(head: Head) -> bool:
     """A sandbox may give its agent a stand-in for the token, and then only the beta tells."""
-    token = _token(request)
+    token = _token(head.headers)
     if token.startswith(_CLAUDE_TOKEN):
         return True
-    if "authorization" not in request.headers or token.startswith("sk-ant-api"):
+    if "authorization" not in head.headers or token.startswith("sk-ant-api"):
         return False
-    return _has_oauth_beta(request) and not hosts.is_cloud(request.pretty_host)
+    return _has_oauth_beta(head) and not hosts.is_cloud(head.host)
 
 
-def _is_sdk_credential(request: http.Request) -> bool:
+def _is_sdk_credential(head: Head) -> bool:
     """An official SDK adds the beta to a token that it got itself. Users of a plan's token pose as Claude Code."""
-    headers = request.headers
-    if not _SDK.match(headers.get("user-agent", "")) or not _has_oauth_beta(request):
+    headers = head.headers
+    if not _SDK.match(headers.get("user-agent", "")) or not _has_oauth_beta(head):
         return False
     if "x-claude-code-session-id" in headers or "x-app" in headers or "claude-code-" in headers["anthropic-beta"]:
         return False
-    return not _CLAUDE_CODE_PROMPT.search(request.raw_content or b"")
+    return not _CLAUDE_CODE_PROMPT.search(head.request.raw_content or b"")
 
 
-def _has_chatgpt_token(request: http.Request) -> bool:
+def _has_chatgpt_token(head: Head) -> bool:
     """A plan's token is a JWT that names a ChatGPT scope or account. A federated workload's is one that does not."""
-    token = _token(request)
+    token = _token(head.headers)
     if not token.startswith("eyJ"):
         return False
-    at_openai = hosts.is_openai(request.pretty_host)
+    at_openai = hosts.is_openai(head.host)
     try:
         claims = dict(jsontext.loads(base64.urlsafe_b64decode(token.split(".")[1] + "==")))
     except (IndexError, TypeError, ValueError):
@@ -99,7 +99,7 @@ class Logins:
         self._is_api: LRUCache[str, bool] = LRUCache(10_000)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if (known := self._is_api.get(digest(_token(flow.request)))) is not None:
+        if self._is_api and (known := self._is_api.get(digest(_token(flow.request.headers)))) is not None:
             flow.metadata[_IS_API_TOKEN] = known
 
     def request(self, flow: http.HTTPFlow) -> None:
@@ -112,7 +112,7 @@ class Logins:
             return
         if _is_federation(flow.request):
             response.stream = self._watcher()
-        elif (token := _token(flow.request)).startswith(_CLAUDE_TOKEN):
+        elif (token := _token(flow.request.headers)).startswith(_CLAUDE_TOKEN):
             # A plan has one limit for everything, and the API has one for each thing.
             if any(name.lower().startswith("anthropic-ratelimit-unified-") for name in response.headers):
                 self._is_api[digest(token)] = False

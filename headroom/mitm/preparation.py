@@ -13,6 +13,7 @@ from headroom.ccr.engine import Caller, Engine
 from headroom.ccr.reading import LeaveAlone
 from headroom.ccr.refusals import Novelty
 from headroom.mitm import bodies, callers, workers
+from headroom.mitm.heads import Head
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def _prepare(
         body, size = bodies.read_json(request, lambda raw: engine.bodies.loads(raw, endpoint.wire))
     except ValueError as error:
         raise LeaveAlone(str(error)) from None
-    if callers.is_claude_code(request) and providers.creates_thread(body):
+    if providers.creates_thread(body) and callers.is_claude_code(Head(request)):
         threadless = {key: value for key, value in body.items() if key != "thread"}
         if reason := Conversation(engine, caller, endpoint.wire, threadless).alone:
             raise LeaveAlone(reason)

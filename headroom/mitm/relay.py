@@ -16,7 +16,7 @@ its status and headers can take the place of the refusal's, and its body follows
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from mitmproxy import connection, http
 
@@ -106,7 +106,7 @@ class Relay:
         return copy.response is not None and copy.response.status_code == 200
 
     async def _end_second_try(self, sending: asyncio.Task[None]) -> None:
-        await sending
+        await self._pump_during(sending)
         copy = self.replays.pop()  # it is the first round, and no hidden one
         if self._live:
             return
@@ -117,8 +117,10 @@ class Relay:
 
     def _is_events(self, response: http.Response) -> bool:
         kind = response.headers.get("content-type", "")
+        if "event-stream" in kind:
+            return True
         asked = self.conversation.request.get("stream") is True or self.flow.request.query.get("alt") == "sse"
-        return "event-stream" in kind or (asked and "json" not in kind)  # ChatGPT's backend names no type
+        return asked and "json" not in kind  # ChatGPT's backend names no type
 
     def _copy(self, chunk: bytes) -> bytes:
         self._received.append(chunk)
@@ -155,14 +157,13 @@ class Relay:
 
     async def finish(self) -> None:
         """The first round has ended. Returns when the client has its whole reply."""
-        pump = asyncio.ensure_future(self._pump())
         try:
             if self._second_try:
                 await self._end_second_try(self._second_try)
             await self._finish()
         finally:
             self._outbox.put_nowait(None)
-            await pump
+            await self._pump()
 
     async def _finish(self) -> None:
         response = self.flow.response
@@ -219,7 +220,7 @@ class Relay:
         self.replays.append(copy)
         self._parser = sse.Parser()
         self._received = []
-        await splice.replay(copy, lambda: self.client.is_open)
+        await self._pump_during(splice.replay(copy, lambda: self.client.is_open))
         response = copy.response
         if response and response.stream:
             response.data.content = b"".join(self._received)
@@ -277,6 +278,14 @@ class Relay:
         if data:
             self._sent.append(data)
             self._outbox.put_nowait(data)
+
+    async def _pump_during(self, replay: Awaitable[None]) -> None:
+        pump = asyncio.ensure_future(self._pump())
+        try:
+            await replay
+        finally:
+            self._outbox.put_nowait(None)
+            await pump
 
     async def _pump(self) -> None:
         while (data := await self._outbox.get()) is not None:

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from mitmproxy import ctx
+from mitmproxy import ctx, log
 
 from headroom import tokens
 from headroom.ccr.warm import limits
@@ -55,7 +55,15 @@ def tune() -> None:
     for name, value in _DEFAULTS.items():
         if name in ctx.options and not ctx.options.has_changed(name):
             ctx.options.update(**{name: value})
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler, log.LegacyLogEvents):
+            handler.addFilter(_has_legacy_reader)
     sys.setswitchinterval(0.001)  # the event loop waits this long for a worker, several times for each event
     gc.set_threshold(_YOUNG_OBJECTS)
     gc.freeze()  # collections skip what has been imported
     threading.Thread(target=tokens.count, args=("",), daemon=True).start()  # loads the vocabulary
+
+
+def _has_legacy_reader(_record: logging.LogRecord) -> bool:
+    """mitmproxy offers each log line to every addon's deprecated `add_log`, which is slow even where none has one."""
+    return any(hasattr(addon, "add_log") for addon in list(ctx.master.addons.lookup.values()))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cachetools import LRUCache
 from mitmproxy import connection, http
@@ -50,6 +51,13 @@ class _Watch:
     timer: asyncio.TimerHandle | None = None
 
 
+class _Visit(NamedTuple):
+    """A conversation's newest request to this instance."""
+
+    connection: str = ""
+    token: str | None = None
+
+
 class KeepWarm:
     """A listener, and an addon that must come after Headroom. All that may wait is done in a thread of its own."""
 
@@ -61,7 +69,8 @@ class KeepWarm:
         # Only these hold a credential. When they are too many, the oldest goes without its refreshes.
         self._held: LRUCache[str, http.HTTPFlow] = LRUCache(_HELD_BYTES, getsizeof=_size)
         self._clients = Clients()
-        self._last_seen = ("", "")  # a connection, and the conversation on it
+        self._visits: LRUCache[str, _Visit] = LRUCache(_CONVERSATIONS)
+        self._on_screen = ""  # the interactive conversation that came last
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="headroom-warm")
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -77,7 +86,7 @@ class KeepWarm:
         endpoint = providers.endpoint_of(flow.request.path)
         if not (endpoint and endpoint.replies and policy.applies_to(conversation)):
             return
-        name = _name_of(flow, conversation)
+        name = _name_of(conversation)
         earlier = None
         if previous := self._watches.get(name):
             earlier = previous.pause or previous.earlier  # this may be a second try
@@ -85,21 +94,28 @@ class KeepWarm:
         elif len(self._watches) >= _CONVERSATIONS:
             self._forget(next(iter(self._watches.values())))
 
-        interactive = policy.is_interactive(flow.request.headers.get("user-agent", ""), conversation.caller.kind)
+        interactive = policy.is_interactive(conversation.caller)
         self._watches[name] = _Watch(name, conversation.engine, flow.id, interactive, earlier)
-        seen = (flow.client_conn.id, name)
-        if seen != self._last_seen:  # else nothing would change, and to wake the thread costs time
-            self._last_seen = seen
-            self._later(self._clients.saw, flow.client_conn, name, interactive)
-        stayed_here = earlier is not None and earlier.token == conversation.follows
-        if not stayed_here and (conversation.follows or conversation.caller.session):
+        self._note_whereabouts(name, flow.client_conn, conversation, interactive)
+
+    def _note_whereabouts(
+        self, name: str, client: connection.Client, conversation: Conversation, interactive: bool
+    ) -> None:
+        """Only where they have changed, since to wake the thread costs time."""
+        last = self._visits.get(name, _Visit())
+        self._visits[name] = _Visit(client.id, conversation.token)
+        if client.id != last.connection or (interactive and name != self._on_screen):
+            self._later(self._clients.saw, client, name, interactive)
+        if interactive:
+            self._on_screen = name
+        if last.token != conversation.follows and (conversation.follows or conversation.caller.session):
             self._later(warmth.note_arrival, ledger_table(conversation.engine.config), name)
 
     def finished(self, relay: Relay) -> None:
         conversation = relay.conversation
         if not policy.applies_to(conversation):
             return
-        watch = self._watches.get(_name_of(relay.flow, conversation))
+        watch = self._watches.get(_name_of(conversation))
         if watch is None:
             return
         if watch.flow_id != relay.flow.id:
@@ -207,12 +223,11 @@ def _keeper(engine: Engine) -> Keeper:
     return Keeper(engine.learning, engine.config)
 
 
-def _name_of(flow: http.HTTPFlow, conversation: Conversation) -> str:
+def _name_of(conversation: Conversation) -> str:
     """An agent of Claude Code keeps its name through a rewind and a compaction, which both end its old history."""
     caller = conversation.caller
-    agent = flow.request.headers.get("x-claude-code-agent-id", "")
-    if caller.session and caller.kind != "auxiliary" and (agent or caller.kind in ("main", "compaction")):
-        return digest(caller.owner, "session", caller.session, agent)
+    if caller.session and caller.kind != "auxiliary" and (caller.agent or caller.kind in ("main", "compaction")):
+        return digest(caller.owner, "session", caller.session, caller.agent)
     return digest(caller.owner, "conversation", conversation.id, caller.kind)
 
 
@@ -225,7 +240,6 @@ def _pause_after(relay: Relay, sent: http.HTTPFlow) -> Pause | None:
         relay.rounds.request,
         last.usage,
         open_call=last.finished and any(part.kind == "call" for part in last.shown),
-        user_agent=sent.request.headers.get("user-agent", ""),
         started=sent.request.timestamp_start,
     )
 

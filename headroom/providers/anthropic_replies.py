@@ -72,10 +72,9 @@ def usage_of(usage: Json) -> Usage:
     )
 
 
-def _context_of(usage: Json) -> int:
-    """The size of the last prompt that the model read."""
-    turns = [each for each in objects(usage.get("iterations")) if each.get("type") in ("message", "fallback_message")]
-    return _counts([usage, *turns][-1]).prompt
+def _turns_in(usage: Json) -> list[Json]:
+    """The usage of each prompt that the model read, where the server ran several."""
+    return [each for each in objects(usage.get("iterations")) if each.get("type") in ("message", "fallback_message")]
 
 
 class _Block:
@@ -177,8 +176,9 @@ class AnthropicSplice(Splice):
     def _note(self, usage: Json | None, ending: object) -> None:
         """`ending` is a whole message, or the delta that ends one."""
         self._usage |= {key: value for key, value in (usage or {}).items() if value is not None}
-        self.round.usage = usage_of(self._usage)
-        self.round.context = _context_of(self._usage)
+        self.round.count(usage_of(self._usage))
+        if turns := _turns_in(self._usage):
+            self.round.context = _counts(turns[-1]).prompt
         reason = field_of(ending, "stop_reason")
         resumption = field_of(field_of(ending, "stop_details"), "resumption")
         self.round.cut |= reason not in _NATURAL_STOPS

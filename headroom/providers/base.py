@@ -33,18 +33,10 @@ class Part:
         """A call's arguments. Text that is no JSON object stands under "input"."""
         if isinstance(self.arguments, dict):
             return self.arguments
-        parsed = _object_in(self.arguments or "{}")
+        parsed = jsontext.object_in(self.arguments or "{}")
         if parsed is None:
             return {"input": self.arguments}
         return parsed
-
-
-def _object_in(text: str) -> Json | None:
-    try:
-        parsed = jsontext.loads(text)
-    except ValueError:
-        return None
-    return parsed if isinstance(parsed, dict) else None
 
 
 def arguments_of(given: object) -> Json | str:
@@ -56,7 +48,7 @@ def arguments_of(given: object) -> Json | str:
 
 def spelled_arguments(call: Part) -> str:
     """For a history that holds arguments as text. Some servers refuse any but an object's."""
-    if isinstance(call.arguments, str) and _object_in(call.arguments) is not None:
+    if isinstance(call.arguments, str) and jsontext.object_in(call.arguments) is not None:
         return call.arguments
     return jsontext.dumps(call.input)
 
@@ -275,7 +267,7 @@ class Wire(Protocol):
 
 def among(part: Part, parts: Sequence[Part]) -> bool:
     """Whether this very part is there. Two calls of one turn can be equal."""
-    return any(part is each for each in parts)
+    return id(part) in map(id, parts)
 
 
 def read_steps(wire: Wire, items: Sequence[Json], pending: Sequence[Part] = ()) -> list[Step]:

@@ -33,7 +33,7 @@ def field_of(value: object, name: str) -> Any:
 def count_of(value: object, name: str) -> int:
     """A count of tokens. Servers also send null, or a float."""
     count = field_of(value, name)
-    if isinstance(count, int | float) and math.isfinite(count):
+    if isinstance(count, (int, float)) and math.isfinite(count):
         return int(count)
     return 0
 

@@ -1,6 +1,7 @@
 """Which hosts are LLM APIs, and who pays there. Traffic to any other is never decrypted."""
 
 import fnmatch
+import functools
 import ipaddress
 import re
 from collections.abc import Sequence
@@ -54,9 +55,14 @@ def _fits(host: str, *patterns: str) -> bool:
     return any(fnmatch.fnmatchcase(_plain(host), pattern) for pattern in patterns)
 
 
+@functools.lru_cache(maxsize=64)
+def _plans_at(host: str) -> list[tuple[str, str]]:
+    return [(start, vendor) for pattern, start, vendor in _PLANS if _fits(host, pattern)]
+
+
 def plan_at(host: str, path: str) -> str:
     """The vendor, if this address serves only subscriptions."""
-    return next((vendor for pattern, start, vendor in _PLANS if _fits(host, pattern) and path.startswith(start)), "")
+    return next((vendor for start, vendor in _plans_at(host) if path.startswith(start)), "")
 
 
 def is_cloud(host: str) -> bool:

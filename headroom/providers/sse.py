@@ -1,8 +1,6 @@
 """Server-sent events, from chunks that may be cut anywhere."""
 
-import functools
 import re
-from dataclasses import dataclass
 
 from headroom import jsontext
 from headroom.jsontext import Json
@@ -12,24 +10,17 @@ _END = re.compile(rb"\n\r?\n|\r\r")
 _LONGEST_END = 3
 
 
-@dataclass
 class Event:
-    raw: bytes  # with the blank line that ends it
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw  # with the blank line that ends it
+        self.data = _data_in(raw)
+        self.json = jsontext.object_in(self.data) or {}  # empty for a comment, and for data that is no JSON object
 
-    @functools.cached_property
-    def data(self) -> bytes:
-        if self.raw.lstrip().startswith(b"{"):  # how Gemini sends an error in mid-stream
-            return self.raw
-        return b"\n".join(line[5:].strip() for line in self.raw.splitlines() if line.startswith(b"data:"))
 
-    @functools.cached_property
-    def json(self) -> Json:
-        """Empty for a comment, and for data that is no JSON object."""
-        try:
-            parsed = jsontext.loads(self.data)
-        except ValueError:
-            return {}
-        return parsed if isinstance(parsed, dict) else {}
+def _data_in(raw: bytes) -> bytes:
+    if raw.lstrip().startswith(b"{"):  # how Gemini sends an error in mid-stream
+        return raw
+    return b"\n".join([line[5:].strip() for line in raw.splitlines() if line.startswith(b"data:")])
 
 
 class Parser:
@@ -46,6 +37,8 @@ class Parser:
 
     def end(self) -> list[Event]:
         """A last event that lacks its blank line. One that was cut short is dropped, as a client would."""
+        if not self._buffer:
+            return []
         last = Event(bytes(self._buffer).rstrip() + b"\n\n")
         self._buffer.clear()
         return [last] if last.json or last.data == b"[DONE]" else []

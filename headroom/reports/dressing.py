@@ -23,7 +23,13 @@ def caller_of(billed: Billed) -> Caller:
     if request.parameters is None and origin.host == _FIRST_PARTY and _takes_late_tools(request.model):
         betas = _LATE_TOOLS
     return Caller(
-        login=origin.login, host=origin.host, model=request.model, session=origin.session, betas=betas, kind=origin.kind
+        login=origin.login,
+        host=origin.host,
+        model=request.model,
+        user_agent=origin.user_agent,
+        session=origin.session,
+        betas=betas,
+        kind=origin.kind,
     )
 
 

@@ -92,7 +92,7 @@ class Trial:
         self._book(record)
         if pause:
             self._keeper.ended(pause, request.time, back, record.rounds[0].cache_read)
-        self._begin_pause(agent, conversation, rounds, origin.user_agent)
+        self._begin_pause(agent, conversation, rounds)
 
     def end(self, now: float, but: PastRequest | None) -> None:
         """No client comes back to these conversations. Each is taken to have stayed open, so its refreshes are lost."""
@@ -121,17 +121,10 @@ class Trial:
         del rounds.splice  # it refers back to the rounds, which would keep this request's copy of the walk alive
         return rounds
 
-    def _begin_pause(self, agent: str, conversation: Conversation, rounds: Rounds, user_agent: str) -> None:
+    def _begin_pause(self, agent: str, conversation: Conversation, rounds: Rounds) -> None:
         last = rounds.past[-1]
         open_call = any(part.kind == "call" for part in last.parts)
-        pause = Pause.after(
-            conversation,
-            rounds.request,
-            last.usage,
-            open_call=open_call,
-            user_agent=user_agent,
-            started=conversation.now,
-        )
+        pause = Pause.after(conversation, rounds.request, last.usage, open_call=open_call, started=conversation.now)
         if pause:
             self._pauses[agent] = pause, rounds.request
 

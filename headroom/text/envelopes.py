@@ -1,5 +1,6 @@
 """What clients put around a tool's output: status headers, JSON objects, closing notes and reminders."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -95,6 +96,11 @@ class Envelope:
 
 def cut_by_client(text: str) -> bool:
     """Whether a client says that it has left out part of this output, which no retrieval can then bring back."""
+    return _has_cuts(text.rstrip())
+
+
+@functools.lru_cache(maxsize=1)  # a compressor asks, and then the marker's notice
+def _has_cuts(text: str) -> bool:
     return any(True for _ in _cuts(text))
 
 
@@ -111,7 +117,8 @@ def _cuts(text: str) -> Iterator[int]:
     for word in _CUT_WORDS:
         at = -1
         while (at := text.find(word, at + 1)) >= 0:
-            if _CUT.search(text, max(0, at - _CUT_REACH), at + _CUT_REACH):
+            is_our_gap = text.startswith(" omitted>>", at)
+            if not is_our_gap and _CUT.search(text, max(0, at - _CUT_REACH), at + _CUT_REACH):
                 yield at
 
 

@@ -12,7 +12,6 @@ import string
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, compress, filterfalse, pairwise
@@ -36,6 +35,7 @@ _MOST_UNITS = 4
 _MOST_REPEATS = 3
 _MOST_BREAKS = 6
 _SAMPLE = 200
+_SHAPE_SAMPLE = 4 * _MOST_CATEGORIES
 _VALUE_CHARS = 80
 _NOTE_CHARS = 560
 _NUMERALS = b"0123456789.,+-"
@@ -71,22 +71,15 @@ def notes(opening: str, facts: Iterable[str]) -> list[str]:
     return [note(quotable(line)) for line in lines]
 
 
-@dataclass(frozen=True)
 class Column:
-    """Cell n belongs to row `rows[n]`. A row may have several cells, from a nested list, or none."""
-
-    name: str
-    cells: Sequence[str]
-    rows: Sequence[int]
-
-    @cached_property
-    def counts(self) -> Counter[str]:
-        return Counter(self.cells)
-
-    @cached_property
-    def is_category(self) -> bool:
-        """Whether it has few values. A clock that has barely moved does not count."""
-        return 1 < len(self.counts) <= min(_MOST_CATEGORIES, len(self.cells) // 3) and not self._is_clock
+    def __init__(self, name: str, cells: Sequence[str], rows: Sequence[int]) -> None:
+        """Cell n belongs to row `rows[n]`. A row may have several cells, from a nested list, or none."""
+        self.name = name
+        self.cells = cells
+        self.rows = rows
+        self.counts = Counter(cells)
+        # It has few values. A clock that has barely moved does not count.
+        self.is_category = 1 < len(self.counts) <= min(_MOST_CATEGORIES, len(cells) // 3) and not self._is_clock
 
     @property
     def _is_clock(self) -> bool:
@@ -112,42 +105,51 @@ class Column:
         return ", ".join(parts)
 
     def rows_by_value(self, values: Collection[str]) -> Collection[list[int]]:
+        if not values:
+            return ()
         found: dict[str, list[int]] = {value: [] for value in values}
-        if found:
-            for at in compress(range(len(self.cells)), map(found.__contains__, self.cells)):
-                found[self.cells[at]].append(self.rows[at])
+        for at in compress(range(len(self.cells)), map(found.__contains__, self.cells)):
+            found[self.cells[at]].append(self.rows[at])
         return found.values()
 
-    def odd_rows(self, are_alike: bool = False) -> Iterator[int]:
+    def odd_rows(self, are_alike: bool = False) -> list[int]:
         """Those with a rare or outlying value, or a failure, and both sides of a break in a sequence.
 
         `are_alike` says that the values differ only in numbers, which spares the search for odd words.
         """
-        if len(self.counts) < 2:
-            return
-        odd = [*self._rare(), *self.duplicates()]
-        for series in self.series if len(self.counts) > _MOST_CATEGORIES else ():
-            odd += (value for value in self.outliers(series) if self.counts[value] <= FEW)
+        counts = self.counts
+        if len(counts) < 2:
+            return []
+        odd = self._rare() + self.duplicates() if len(counts) < len(self.cells) else []
+        breaks: list[str] = []
+        for series in self.series:
+            if len(counts) > _MOST_CATEGORIES:
+                odd += [value for value in self.outliers(series) if counts[value] <= FEW]
+            breaks += _breaks(series)
         if not are_alike:
             odd += self._odd_shapes() + self._rare_words()
         if self.is_category:
-            odd += (value for value, count in self.counts.items() if count <= MOST_FAILURES and ALARM.search(value))
+            odd += [value for value, count in counts.items() if count <= MOST_FAILURES and ALARM.search(value)]
+        found: list[int] = []
         for rows in self.rows_by_value(odd):
-            yield from rows if len(rows) <= MOST_FAILURES else spread(rows, 2)
-        for rows in self.rows_by_value([value for series in self.series for value in _breaks(series)]):
-            yield from spread(rows, 2)
+            found += rows if len(rows) <= MOST_FAILURES else spread(rows, 2)
+        for rows in self.rows_by_value(breaks):
+            found += spread(rows, 2)
+        return found
 
-    def telling_rows(self, depth: int = 1) -> Iterator[int]:
+    def telling_rows(self, depth: int = 1) -> list[int]:
         """The first and last with each of a few values; or else the `depth` highest and lowest, and a trend."""
         if self.is_category and len(self.counts) <= _MOST_EXAMPLES:
-            backwards = self.cells[::-1]
-            for value, count in self.counts.items():
-                yield self.rows[self.cells.index(value)]
-                if count > 1:
-                    yield self.rows[-1 - backwards.index(value)]
-            return
+            return list(self._examples())
         values = [value for series in self.series for value in _extremes(series, depth) + _trend(series)]
-        yield from (self.rows[self.cells.index(value)] for value in dict.fromkeys(values))
+        return [self.rows[self.cells.index(value)] for value in dict.fromkeys(values)]
+
+    def _examples(self) -> Iterator[int]:
+        backwards = self.cells[::-1]
+        for value, count in self.counts.items():
+            yield self.rows[self.cells.index(value)]
+            if count > 1:
+                yield self.rows[-1 - backwards.index(value)]
 
     def _rare(self) -> list[str]:
         """The exceptions among values that repeat."""
@@ -172,8 +174,9 @@ class Column:
         """The values that can be ordered, for each unit apart: `m` may be minutes, metres or thousandths."""
         if self.cells[0].startswith("/"):  # a number in a path names something, and measures nothing
             return []
-        found = (_ordered(values) for values in self._by_shape if len(values) > 1)
-        return [series for series in found if series] if len(self._by_shape) <= _MOST_UNITS else []
+        if len(self._by_shape) > _MOST_UNITS:
+            return []
+        return [series for values in self._by_shape if len(values) > 1 and (series := _ordered(values))]
 
     @cached_property
     def _by_shape(self) -> list[list[str]]:
@@ -181,11 +184,14 @@ class Column:
 
     def _grouped(self, ignored: bytes) -> list[list[str]]:
         """The values by what is left of them without these characters. Empty if that varies as much as they do."""
-        if len(set(_without(spread(self.cells, 4 * _MOST_CATEGORIES), ignored))) > _MOST_CATEGORIES:
+        sampled = set(_without(spread(self.cells, _SHAPE_SAMPLE), ignored))
+        if len(sampled) > _MOST_CATEGORIES:
             return []
         values = list(self.counts)
         if not self.counts.keys().isdisjoint(MISSING):
             values = list(filterfalse(MISSING.__contains__, values))
+        if values and len(sampled) == 1 and len(self.cells) <= _SHAPE_SAMPLE:  # the sample was all of them
+            return [values]
         shapes = _without(values, ignored)
         if len(set(shapes)) == 1:
             return [values]

@@ -9,6 +9,7 @@ from mitmproxy.test import tflow
 
 from headroom.config import HeadroomConfig
 from headroom.mitm import callers
+from headroom.mitm.heads import Head
 from tests.e2e.steps import passes_untouched, retrieval_works
 from tests.rig import ANTHROPIC, CHAT, RESPONSES, RETRIEVE, Reply
 from tests.rig.provider import Response
@@ -66,21 +67,25 @@ def flow_to(url, headers, body=None):
     return flow
 
 
+def caller_of(flow):
+    return callers.caller_of(flow, Head(flow.request), HeadroomConfig())
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_each_kind_of_credential_is_judged(case):
     vendor, url, headers = CASES[case]
-    caller = callers.caller_of(flow_to(url, headers), HeadroomConfig(), opted_out=False)
+    caller = caller_of(flow_to(url, headers))
     assert (caller.login, bool(caller.barred)) == (vendor, bool(vendor))
 
 
 @pytest.mark.parametrize(("system", "vendor"), [("You are Claude Code.", "Claude"), ('Say "You are Claude Code".', "")])
 def test_sdk_that_borrows_claude_codes_prompt_is_a_subscription(system, vendor):
     flow = flow_to(ANTHROPIC.endpoint, claude_token() | OAUTH | SDK, {"system": system})
-    assert callers.caller_of(flow, HeadroomConfig(), opted_out=False).login == vendor
+    assert caller_of(flow).login == vendor
 
 
 def test_sdk_under_a_chatgpt_plan_keeps_its_websocket():
-    assert not callers.falls_back_to_http(flow_to(OPENAI, PLAN).request)
+    assert not callers.falls_back_to_http(Head(flow_to(OPENAI, PLAN).request))
 
 
 @pytest.mark.parametrize(

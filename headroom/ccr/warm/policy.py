@@ -18,6 +18,7 @@ from typing import Self
 from headroom import jsontext, tokens
 from headroom.cache.tables import Table
 from headroom.ccr.conversation import Conversation
+from headroom.ccr.engine import Caller
 from headroom.ccr.warm.limits import DAILY_LOSS, INTERVAL_S, LIFETIME_S
 from headroom.ccr.warm.records import Balance, Odds, Stop
 from headroom.config import HeadroomConfig, host_in
@@ -65,9 +66,9 @@ def applies_to(conversation: Conversation) -> bool:
     return any(fnmatchcase(caller.host.lower(), host) for host in hosts)
 
 
-def is_interactive(user_agent: str, kind: str) -> bool:
+def is_interactive(caller: Caller) -> bool:
     """Whether a person reads this conversation, and may type more."""
-    return kind == "main" and bool(_INTERACTIVE.match(user_agent))
+    return caller.kind == "main" and bool(_INTERACTIVE.match(caller.user_agent))
 
 
 def fault_in(usage: Usage, cached: int) -> str:
@@ -102,7 +103,7 @@ class Pause:
 
     @classmethod
     def after(
-        cls, conversation: Conversation, sent: Json, usage: Usage, *, open_call: bool, user_agent: str, started: float
+        cls, conversation: Conversation, sent: Json, usage: Usage, *, open_call: bool, started: float
     ) -> Self | None:
         """None where nothing is ever refreshed. `sent`, `usage` and `started` are those of the last round."""
         caller = conversation.caller
@@ -112,9 +113,9 @@ class Pause:
             return None
         if not usage.cache_read + usage.cache_write:
             return None
-        if not open_call and not is_interactive(user_agent, caller.kind):
+        if not open_call and not is_interactive(caller):
             return None
-        client = user_agent.partition("/")[0]
+        client = caller.user_agent.partition("/")[0]
         return cls(
             token=conversation.token,
             owner=caller.owner,
