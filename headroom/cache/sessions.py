@@ -97,8 +97,11 @@ def _make_room(folder: str) -> None:
     from headroom.cache.tables import make_private
 
     make_private(Path(folder))
+    files = [file for file in os.scandir(folder) if file.name.endswith(".json")]
+    if len(files) <= _KEPT_ANYWAY:
+        return
     with contextlib.suppress(FileNotFoundError):  # another proxy is doing the same
-        ages = sorted((time.time() - file.stat().st_mtime, file) for file in Path(folder).glob("*.json*"))
-        for age, file in ages[_KEPT_ANYWAY:]:
+        ages = sorted((time.time() - file.stat().st_mtime, file.path) for file in files)
+        for age, path in ages[_KEPT_ANYWAY:]:
             if age > _LIFETIME_S:
-                file.unlink()
+                os.remove(path)

@@ -92,6 +92,6 @@ def _table(url: str, folder: Path, name: str, size_limit: int | None) -> Table:
 
 def make_private(folder: Path) -> None:
     """Create a folder, and any missing above it, for its owner alone."""
-    for level in reversed([folder, *folder.parents]):
-        if not level.exists():
-            level.mkdir(mode=0o700, exist_ok=True)
+    if not folder.exists():
+        make_private(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)

@@ -14,7 +14,7 @@ def digests(prefix: dict[str, object]) -> dict[str, str]:
     return {part: _digest(jsontext.encode(value)) for part, value in prefix.items()}
 
 
-@functools.lru_cache(maxsize=16)  # a prefix comes again with every request
+@functools.lru_cache(maxsize=128)  # a prefix comes again with every request
 def _digest(encoded: bytes) -> str:
     return hashlib.sha256(encoded).hexdigest()[:16]
 

@@ -30,13 +30,12 @@ class _History(NamedTuple):
     items: list[Json]
     ends: list[int]  # of each item, in `spelled`
     size: int = 0  # of the whole body, which `spelled` keeps alive
+    lasting: memoryview = memoryview(b"")  # `spelled`, up to the items that may change
 
     def repeated_in(self, body: bytes, start: int) -> int:
-        """How many of the items stand in a body from `start` on. 0 unless that is nearly all."""
+        """How many of the items stand in a body that has what is `lasting` at `start`."""
         spelled = self.spelled
         count = len(self.items) - _CHANGING_ITEMS
-        if not body.startswith(spelled[: self.ends[count - 1]], start):
-            return 0
         for begin, end in zip(self.ends[count - 1 :], self.ends[count:], strict=False):
             if not body.startswith(spelled[begin:end], start + begin):
                 break
@@ -59,8 +58,8 @@ class RecentBodies:
             return jsontext.loads(body)
         start = opening.end()
         for known in self._histories:
-            if count := known.repeated_in(body, start):
-                return self._continued(body, start, wire, known, count)
+            if body.startswith(known.lasting, start):
+                return self._continued(body, start, wire, known, known.repeated_in(body, start))
         return self._continued(body, start, wire, _History(memoryview(b""), [], []), 0)
 
     def _continued(self, body: bytes, start: int, wire: Wire, known: _History, count: int) -> Any:
@@ -75,7 +74,9 @@ class RecentBodies:
             items[:0] = known.items[:count]
             if len(items) >= _FEWEST_ITEMS:
                 ends = [*known.ends[:count], *(skipped + end for end in _ends(rest, added))]
-                self._keep(_History(memoryview(body)[start:], list(items), ends, len(body)), known)
+                spelled = memoryview(body)[start:]
+                lasting = spelled[: ends[-_CHANGING_ITEMS - 1]]
+                self._keep(_History(spelled, list(items), ends, len(body), lasting), known)
         except (*UNREADABLE, RecursionError):
             return jsontext.loads(body)
         return request

@@ -29,7 +29,7 @@ _KINDS = (
         r"store-v\d+/(ledger|originals|learning)(\.damaged-\d+)?/cache\.db(-wal|-shm|-journal)?",
     ),
     _Kind("the journal of savings", "journal-v*", r"journal-v\d+/\d{4}-\d\d-\d\d\.(jsonl|sums)"),
-    _Kind("the status line's figures", "sessions-v*", r"sessions-v\d+/[0-9a-f]{32}\.json(\.\d+)?"),
+    _Kind("the status line's figures", "sessions-v*", r"sessions-v\d+/[0-9a-f]{32}\.json"),
     _Kind("proxy logs", "logs", r"logs/(proxy-\d{8}-\d{6}-\d+|service)\.log", serves_proxy=True),
     _Kind("certificate bundles", "bundles", r"bundles/[0-9a-f]{16}\.pem", serves_proxy=True),
     _Kind(

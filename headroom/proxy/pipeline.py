@@ -2,6 +2,7 @@
 
 import logging
 import posixpath
+from collections.abc import Sequence
 from dataclasses import replace
 
 from headroom import tokens
@@ -78,7 +79,7 @@ class Pipeline:
         return decide(drafts, result.text, kind, with_marker=history.can_retrieve)
 
     def _jobs(
-        self, result: ToolResult, parts: list[Envelope], earlier: Shown | None, history: History, kind: str
+        self, result: ToolResult, parts: Sequence[Envelope], earlier: Shown | None, history: History, kind: str
     ) -> list[Job]:
         bodies_before = [part.body for part in envelopes.unwrap_each(earlier.result.text)] if earlier else []
         if len(bodies_before) != len(parts):
@@ -100,7 +101,7 @@ class Pipeline:
             for part, action, body_before in zip(parts, actions, bodies_before, strict=True)
         ]
 
-    def _compress(self, parts: list[Envelope], jobs: list[Job], history: History, kind: str) -> list[Draft]:
+    def _compress(self, parts: Sequence[Envelope], jobs: list[Job], history: History, kind: str) -> list[Draft]:
         """A cut that the user has not asked for must pay for the retrievals that it may cause."""
         drafts = [Draft(part, job, wrapped.run(self._chain, job)) for part, job in zip(parts, jobs, strict=True)]
         rewrites = [rewrite for draft in drafts for rewrite in draft.rewrites]
@@ -141,7 +142,7 @@ class Pipeline:
             draft.rewrites += last
 
 
-def _has_marker(parts: list[Envelope]) -> bool:
+def _has_marker(parts: Sequence[Envelope]) -> bool:
     """It is a view already, or its envelope quotes a marker, which would stand before ours."""
     return "<<ccr:" in parts[0].head or any(is_marked(part.body) for part in parts)
 

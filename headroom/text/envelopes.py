@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -128,7 +128,8 @@ def unwrap(text: str) -> Envelope:
     return _plain(text) if others else first
 
 
-def unwrap_each(text: str) -> list[Envelope]:
+@functools.lru_cache(maxsize=2)  # a new result and the one of the run before are each unwrapped several times
+def unwrap_each(text: str) -> Sequence[Envelope]:
     """One envelope for each output in the text: a script can print several in JSON. They join to the text."""
     plain = _plain(text)
     if len(text) > _LONGEST_JSON:

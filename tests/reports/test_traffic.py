@@ -133,7 +133,7 @@ def test_a_journal_that_cannot_be_written_fails_no_request(start_proxy, connect,
 def test_a_disk_that_stands_still_loses_no_record(monkeypatch):
     moving = threading.Event()
     append = journal.append
-    monkeypatch.setattr(journal, "append", lambda record: moving.wait(PATIENCE) and append(record))
+    monkeypatch.setattr(journal, "append", lambda *records: moving.wait(PATIENCE) and append(*records))
     listener = Journal()
 
     async def serve():

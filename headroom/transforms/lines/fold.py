@@ -1,5 +1,6 @@
 """Helpers for texts of many lines."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import filterfalse, groupby, islice
@@ -37,7 +38,8 @@ def hold_for[Line](share: float, test: Callable[[Line], object], lines: Sequence
     return next(islice(filterfalse(test, lines), may_fail, None), None) is None
 
 
-def sample(text: str) -> list[str]:
+@functools.lru_cache(maxsize=1)  # several compressors look at it in turn
+def sample(text: str) -> Sequence[str]:
     """The starts of a few lines from each of several evenly spread places. None is blank."""
     lines = text[:_WINDOW_CHARS].split("\n", _WINDOW_LINES)[:_WINDOW_LINES]
     for start in range(_WINDOW_CHARS, len(text), len(text) // _WINDOWS + 1):
