@@ -28,7 +28,7 @@ _PATTERN = (
     rf"|\p{{N}}{{1,3}}| ?[^{_SEAM}\s\p{{L}}\p{{N}}]+[\r\n/]*|\s*[\r\n]+|\s+"
 )
 # The last space of "    return", and the same for a tab
-_LAST_BLANKS = {blank: re.compile(rf"{blank}(?<=[^\S\r\n].)(?=\S)") for blank in " \t"}
+_LAST_BLANKS = {blank: re.compile(rf"{blank}(?<=[^\S\r\n].)(?=[^\s{_SEAM}])") for blank in " \t"}
 
 _SLICE = 100_000  # tiktoken panics on a longer run of spaces
 _SAMPLES = 16

@@ -1,18 +1,40 @@
+import base64
+import gzip
+from unittest import mock
+
 import pytest
+import tiktoken
+from hypothesis import given
+from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
 from headroom import jsontext, tokens
 
 
-def test_the_vocabulary_and_the_pattern_are_those_of_tiktoken(monkeypatch):
-    hashes = []
-    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda url, expected_hash: hashes.append(expected_hash))
-    assert openai_public.o200k_base()["pat_str"] == tokens.PATTERN
-    assert hashes == [tokens.VOCABULARY_SHA256]
-    assert tokens.count("hello world") == 2
+@pytest.fixture(scope="module")
+def o200k():
+    """As tiktoken defines it, with our copy of the vocabulary in place of its download."""
+
+    def vocabulary(url, expected_hash):
+        assert expected_hash == tokens.VOCABULARY_SHA256
+        lines = gzip.decompress(tokens.VOCABULARY.read_bytes()).splitlines()
+        return {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
+
+    with mock.patch.object(openai_public, "load_tiktoken_bpe", vocabulary):
+        return tiktoken.Encoding(**openai_public.o200k_base())
 
 
-@pytest.mark.parametrize("text", [" " * 1_000_000, "<|endoftext|>", "\ud83d"], ids=["spaces", "special", "surrogate"])
+PIECES = (" ", "   ", "\t", "\n", "\r\n", "\xa0 ", "word", "Größe", "雪", "'s", "1204", "/", "});", "│", "\0")
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=60).map("".join))
+def test_counts_are_those_of_tiktoken(o200k, text):
+    assert tokens.count(text) == len(o200k.encode_ordinary(text))
+
+
+@pytest.mark.parametrize(
+    "text", [" " * 1_000_000, "<|endoftext|>", "\ud83d", "\uffff"], ids=["spaces", "special", "surrogate", "seam"]
+)
 def test_awkward_text_is_counted(text):
     assert 0 < tokens.count(text) <= len(text)
 

@@ -31,36 +31,39 @@ class Clock:
         def call_at_and_note(when, *arguments, **keywords):
             timer = call_at(when, *arguments, **keywords)
             if when - loop.time() >= _LONG_S:
-                self._timers = [*self._pending(), timer]
+                self._timers = [*self._pending(time.monotonic()), timer]
             return timer
 
         loop.call_at = call_at_and_note
         self._server = await asyncio.start_server(self._serve, "127.0.0.1")
         logging.warning("rig: clock on %d", self._server.sockets[0].getsockname()[1])
 
-    def _pending(self):
-        return [timer for timer in self._timers if not timer.cancelled() and timer.when() > time.monotonic()]
+    def _pending(self, since):
+        return [timer for timer in self._timers if not timer.cancelled() and timer.when() > since]
 
     async def _serve(self, reader, writer):
         time.time = lambda: self._real_time() + self._awake + self._asleep
         time.monotonic = lambda: self._real_monotonic() + self._awake
+        earlier = asyncio.all_tasks()  # a timer may also fire between two moves
         while line := await reader.readline():
             state, seconds = line.split()
-            earlier = asyncio.all_tasks()
             if state == b"awake":
                 self._awake += float(seconds)
             else:
                 self._asleep += float(seconds)
-            await self._settle(earlier)
-            due = min((timer.when() for timer in self._pending()), default=math.inf)
+            settled = await self._settle(earlier)
+            due = min((timer.when() for timer in self._pending(settled)), default=math.inf)
             writer.write(f"{due - time.monotonic()}\n".encode())
         writer.close()
 
     async def _settle(self, earlier):
-        await asyncio.sleep(0.005)
+        """Returns a moment up to which every timer has fired, and done its work."""
         deadline = time.monotonic() + _SETTLE_S
-        while asyncio.all_tasks() - earlier and time.monotonic() < deadline:
+        while True:
+            moment = time.monotonic()
             await asyncio.sleep(0.005)
+            if not asyncio.all_tasks() - earlier or moment > deadline:
+                return moment
 
 
 addons = [Clock()]
