@@ -17,7 +17,7 @@ from headroom.mitm.callers import SUBSCRIPTIONS_SWITCH
 
 logger = logging.getLogger(__name__)
 
-_YOUNG_OBJECTS = 20_000  # between collections. With Python's 700, each request would set off several
+_YOUNG_OBJECTS = 5_000  # between collections. With Python's 700, each request would set off several
 _DEFAULTS = {
     "tcp_timeout": 3600,  # a model may think for longer than ten minutes
     "flow_detail": 0,  # mitmdump would print URLs, which can hold keys

@@ -51,6 +51,14 @@ class _Watch:
     timer: asyncio.TimerHandle | None = None
 
 
+class _Held(NamedTuple):
+    """What it takes to send a request again. Its flow would also keep the reply and the metadata alive."""
+
+    client: connection.Client
+    address: connection.Address | None
+    request: http.Request
+
+
 class _Visit(NamedTuple):
     """A conversation's newest request to this instance."""
 
@@ -67,7 +75,7 @@ class KeepWarm:
         self._journal = journal
         self._watches: dict[str, _Watch] = {}  # the oldest first
         # Only these hold a credential. When they are too many, the oldest goes without its refreshes.
-        self._held: LRUCache[str, http.HTTPFlow] = LRUCache(_HELD_BYTES, getsizeof=_size)
+        self._held: LRUCache[str, _Held] = LRUCache(_HELD_BYTES, getsizeof=_size)
         self._clients = Clients()
         self._visits: LRUCache[str, _Visit] = LRUCache(_CONVERSATIONS)
         self._on_screen = ""  # the interactive conversation that came last
@@ -127,10 +135,11 @@ class KeepWarm:
 
         sent = relay.replays[-1] if relay.replays else relay.flow
         watch.pause = _pause_after(relay, sent)
-        if watch.pause is None or _size(sent) > _HELD_BYTES:
+        held = _Held(sent.client_conn, sent.server_conn.address, sent.request)
+        if watch.pause is None or _size(held) > _HELD_BYTES:
             self._forget(watch)
             return
-        self._held[watch.name] = _copy(sent)
+        self._held[watch.name] = held
         self._set_timer(watch, watch.pause)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
@@ -194,7 +203,7 @@ class KeepWarm:
         if self._is_current(watch):
             self._set_timer(watch, pause)
 
-    async def _decide_and_send(self, watch: _Watch, pause: Pause, held: http.HTTPFlow) -> None:
+    async def _decide_and_send(self, watch: _Watch, pause: Pause, held: _Held) -> None:
         flow = await self._wait_for(_claim, watch.engine, pause, held)
         if flow is None:
             return
@@ -244,19 +253,11 @@ def _pause_after(relay: Relay, sent: http.HTTPFlow) -> Pause | None:
     )
 
 
-def _size(flow: http.HTTPFlow) -> int:
-    return len(flow.request.raw_content or b"")
+def _size(held: _Held) -> int:
+    return len(held.request.raw_content or b"")
 
 
-def _copy(flow: http.HTTPFlow) -> http.HTTPFlow:
-    """A flow of its own for the same request. It shares the body, and holds neither the reply nor the metadata."""
-    copy = http.HTTPFlow(flow.client_conn, connection.Server(address=flow.server_conn.address))
-    copy.request = flow.request.copy()
-    copy.is_replay = "request"
-    return copy
-
-
-def _claim(engine: Engine, pause: Pause, held: http.HTTPFlow) -> http.HTTPFlow | None:
+def _claim(engine: Engine, pause: Pause, held: _Held) -> http.HTTPFlow | None:
     """The refresh that is due, if it pays and no other instance has sent it."""
     keeper = _keeper(engine)
     sent, _ = bodies.read_json(held.request)
@@ -270,8 +271,9 @@ def _claim(engine: Engine, pause: Pause, held: http.HTTPFlow) -> http.HTTPFlow |
             keeper.withdrawn(pause, time.time())
     if not claimed:
         return None
-    flow = _copy(held)
-    flow.client_conn = held.client_conn.copy()  # too slow to do at the end of every reply
+    flow = http.HTTPFlow(held.client.copy(), connection.Server(address=held.address))
+    flow.is_replay = "request"
+    flow.request = held.request.copy()
     flow.request.content = jsontext.encode(policy.refresh_of(sent))
     flow.request.headers["accept"] = "application/json"
     for name in _OWN_HEADERS:
