@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn
 
 from headroom.config import HeadroomConfig, Profile
+from headroom.launch import setup
 from headroom.printable import one_line
 from headroom.providers import prices
 from headroom.reports import data, files, reporting, tables, words
@@ -106,6 +107,8 @@ def _next_step(replay: Replay, savings: Savings, config: HeadroomConfig) -> str:
     if (savings.total.net.real or savings.total.net.imag) <= 0:
         return "Headroom would not have paid on these conversations. Replay some longer ones before you turn it on."
     agent = next((_AGENTS[client] for client, _ in replay.clients.most_common() if client in _AGENTS), "")
+    if (enabled := setup.load()) and agent in (*enabled.edits, *enabled.aliases):
+        return "Headroom is on already. Next: `headroom savings` shows what it has really saved."
     step = "Next: `headroom proxy` starts Headroom, and says how to point your client at it."
     if agent:
         step = (

@@ -31,6 +31,13 @@ def test_a_record_comes_back_whole():
     assert (journal.shortened("hash"), journal.shortened("make")) == (record.shortened, [])
 
 
+def test_records_that_are_appended_together_each_go_to_their_own_day():
+    records = [Record(time=time.time() - days * DAY) for days in (1, 1, 0)]
+    journal.append(*records)
+    assert journal.read() == records
+    assert [day.read_bytes().count(b"\n") for day in journal.days()] == [2, 1]
+
+
 def test_half_a_surrogate_pair_in_a_name_costs_no_record():
     journal.append(Record(time=time.time(), model="m\ud800"))
     assert [record.model for record in journal.read()] == ["m?"]

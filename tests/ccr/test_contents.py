@@ -39,6 +39,7 @@ def test_other_results_are_named_by_their_file_or_not_at_all():
         "- **Workspace Directories:**\n  - /home/ana/my shop\n",
         "I'm currently working in the directory: /home/ana/my shop\r\nHere is its structure",
         "The working directory is /home/ana/my shop. Be brief.",
+        "<cwd>/home/ana/my shop</cwd> Working directory: /tmp",
     ],
 )
 @pytest.mark.parametrize("form", FORMATS, ids=repr)

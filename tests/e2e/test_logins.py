@@ -84,6 +84,13 @@ def test_sdk_that_borrows_claude_codes_prompt_is_a_subscription(system, vendor):
     assert caller_of(flow).login == vendor
 
 
+def test_headers_count_in_any_case_and_however_often_they_come():
+    flow = flow_to(ANTHROPIC.endpoint, {"Authorization": "Bearer stand-in", "Anthropic-Beta": "one"})
+    flow.request.headers.add("ANTHROPIC-BETA", OAUTH["anthropic-beta"])
+    caller = caller_of(flow)
+    assert (caller.login, caller.betas) == ("Claude", "one, oauth-2025-04-20")
+
+
 def test_sdk_under_a_chatgpt_plan_keeps_its_websocket():
     assert not callers.falls_back_to_http(Head(flow_to(OPENAI, PLAN).request))
 

@@ -158,6 +158,14 @@ def test_failing_interceptor_is_logged_and_fails_no_request(connect, provider, s
     proxy.logged("clumsy.*ZeroDivisionError")
 
 
+def test_another_addon_still_gets_the_log_through_its_deprecated_hook(connect, provider, start_proxy, tmp_path):
+    reader = tmp_path / "reader.py"
+    reader.write_text("def add_log(entry):\n    print('heard', entry.msg, flush=True)\n")
+    proxy = start_proxy(scripts=[ADDON, reader])
+    begin(connect(ANTHROPIC, via=proxy), provider)
+    proxy.logged("heard .*results shortened")
+
+
 def test_log_says_what_was_saved_and_why_a_request_was_left_alone(connect, provider, proxy):
     start = len(proxy.log)
     agent = connect(ANTHROPIC, sdk=False)

@@ -10,6 +10,7 @@ import pytest
 from headroom import tokens
 from headroom.cache import journal
 from headroom.cache.journal import Record
+from headroom.launch import setup
 from headroom.reports.files import zstd
 from headroom.usage import Usage
 from tests.reports.traffic import cached, records
@@ -205,6 +206,8 @@ def test_it_names_the_clients_that_it_cannot_read_and_ends_with_the_next_step(he
     assert "`headroom enable claude`" in text.splitlines()[-1] and "HEADROOM_SUBSCRIPTIONS=1" in text.splitlines()[-1]
     assert "SUBSCRIPTIONS" not in headroom("replay", save(codex())).splitlines()[-1]
     assert "would not have paid" in headroom("replay", save(codex()[:3])).splitlines()[-1]
+    setup.save(setup.Setup(8080, "", {}, aliases=["codex"]))
+    assert "`headroom savings`" in headroom("replay", save(codex())).splitlines()[-1]
 
 
 @pytest.mark.parametrize("rows", [claude, codex, gemini])

@@ -99,6 +99,7 @@ def test_other_forms_of_an_mcp_result_are_unwrapped_and_so_is_a_second_copy_of_i
         ("a\n... [Tool output collapsed from previous turn: 18211 bytes omitted to conserve memory] ...", True),
         ("a\n... +812 lines (truncated)", True),
         ("a\n8123 characters elided\nb", True),
+        ("<<12 lines omitted>>\n<<output truncated>>", True),
         ("if (truncated) return;", False),
         ("<<12 lines omitted>>", False),
         ("truncated := TruncateAt(lines, id)", False),
