@@ -27,8 +27,8 @@ _PATTERN = (
     rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}"
     rf"|\p{{N}}{{1,3}}| ?[^{_SEAM}\s\p{{L}}\p{{N}}]+[\r\n/]*|\s*[\r\n]+|\s+"
 )
-# The last space of "    return", and the same for a tab
-_LAST_BLANKS = {blank: re.compile(rf"{blank}(?<=[^\S\r\n].)(?=[^\s{_SEAM}])") for blank in " \t"}
+# Unicode's white space, apart from line breaks. Python's own takes in four control characters more.
+_BLANKS = " \t\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 _SLICE = 100_000  # tiktoken panics on a longer run of spaces
 _SAMPLES = 16
@@ -55,14 +55,20 @@ def _load() -> tiktoken.Encoding:
     return encoding
 
 
+@functools.cache
+def _last_of_run(blank: str) -> re.Pattern[str]:
+    # The last space of "    return". A pattern that starts with a literal is quick, so each blank has its own.
+    return re.compile(f"{blank}(?<=[{_BLANKS}].)(?=[^{_BLANKS}{_SEAM}\r\n])")
+
+
 def count(text: str) -> int:
     with _loading:
         encoding = _load()
     total = 0
     for start in range(0, len(text), _SLICE):
-        part = text[start : start + _SLICE].replace(_SEAM, "\ufffd")
-        for blank, last in _LAST_BLANKS.items():
-            part = last.sub(_SEAM + blank, part)
+        part = text[start : start + _SLICE].replace(_SEAM, "\ufffe")  # another noncharacter
+        for blank in filter(part.__contains__, _BLANKS):
+            part = _last_of_run(blank).sub(_SEAM + blank, part)
         total += len(encoding.encode_ordinary(part))
     return total
 

@@ -24,7 +24,8 @@ def o200k():
         return tiktoken.Encoding(**openai_public.o200k_base())
 
 
-PIECES = (" ", "   ", "\t", "\n", "\r\n", "\xa0 ", "word", "Größe", "雪", "'s", "1204", "/", "});", "│", "\0")
+BLANKS = (" ", "   ", "\t", "\n", "\r\n", "\f", "\xa0", "\u2003", "\u3000", "\x1f")
+PIECES = (*BLANKS, "word", "Größe", "雪", "'s", "1204", "/", "});", "│", "\0", "\uffff")
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=60).map("".join))
@@ -32,9 +33,7 @@ def test_counts_are_those_of_tiktoken(o200k, text):
     assert tokens.count(text) == len(o200k.encode_ordinary(text))
 
 
-@pytest.mark.parametrize(
-    "text", [" " * 1_000_000, "<|endoftext|>", "\ud83d", "\uffff"], ids=["spaces", "special", "surrogate", "seam"]
-)
+@pytest.mark.parametrize("text", [" " * 1_000_000, "<|endoftext|>", "\ud83d"], ids=["spaces", "special", "surrogate"])
 def test_awkward_text_is_counted(text):
     assert 0 < tokens.count(text) <= len(text)
 

@@ -115,8 +115,8 @@ class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
 _decoder = msgspec.json.Decoder(Record)
 
 
-def folder(base: Path | None = None) -> Path:
-    return (base or home()) / _FOLDER
+def folder() -> Path:
+    return home() / _FOLDER
 
 
 def append(*records: Record) -> None:

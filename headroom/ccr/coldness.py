@@ -1,8 +1,10 @@
 """Whether the provider still has a conversation cached."""
 
-import functools
 import hashlib
+import threading
 from dataclasses import dataclass
+
+from cachetools import LRUCache, cached
 
 from headroom import jsontext
 from headroom.ccr.engine import Engine
@@ -14,7 +16,8 @@ def digests(prefix: dict[str, object]) -> dict[str, str]:
     return {part: _digest(jsontext.encode(value)) for part, value in prefix.items()}
 
 
-@functools.lru_cache(maxsize=128)  # a prefix comes again with every request
+# A prefix comes again with every request. It is known by its hash, so that it is not kept alive.
+@cached(LRUCache[int, str](1_000), key=hash, lock=threading.Lock())
 def _digest(encoded: bytes) -> str:
     return hashlib.sha256(encoded).hexdigest()[:16]
 

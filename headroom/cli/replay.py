@@ -10,7 +10,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
-from headroom.config import HeadroomConfig, Profile
+from headroom.config import ConfigError, HeadroomConfig, Profile
 from headroom.launch import setup
 from headroom.printable import one_line
 from headroom.providers import prices
@@ -107,10 +107,10 @@ def _next_step(replay: Replay, savings: Savings, config: HeadroomConfig) -> str:
     if (savings.total.net.real or savings.total.net.imag) <= 0:
         return "Headroom would not have paid on these conversations. Replay some longer ones before you turn it on."
     agent = next((_AGENTS[client] for client, _ in replay.clients.most_common() if client in _AGENTS), "")
-    if (enabled := setup.load()) and agent in (*enabled.edits, *enabled.aliases):
-        return "Headroom is on already. Next: `headroom savings` shows what it has really saved."
     step = "Next: `headroom proxy` starts Headroom, and says how to point your client at it."
-    if agent:
+    if _is_enabled(agent):
+        step = "Next: Headroom is enabled already, and `headroom savings` shows what it has really saved."
+    elif agent:
         step = (
             f"Next: `headroom enable {agent}` turns Headroom on, or `headroom wrap {agent}` tries it for one session."
         )
@@ -137,3 +137,11 @@ def _run(replay: Replay, paths: Sequence[Path], named: Sequence[Path]) -> None:
             done += size
             if not share and path in expected:
                 console.print(one_line(f"{path} holds no request that can be replayed."), markup=False, soft_wrap=True)
+
+
+def _is_enabled(agent: str) -> bool:
+    try:
+        enabled = setup.load()
+    except (ConfigError, OSError):  # no reason to withhold the report; `headroom enable` will name the cause
+        return False
+    return enabled is not None and agent in (*enabled.edits, *enabled.aliases)

@@ -288,6 +288,7 @@ class Relay:
             await pump
 
     async def _pump(self) -> None:
+        """Write the outbox to the client, up to a None. It runs during each replay, and once more at the end."""
         while (data := await self._outbox.get()) is not None:
             if self._live:
                 await self.client.write(data)

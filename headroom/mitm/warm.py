@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 from mitmproxy import connection, http
@@ -35,6 +35,7 @@ REFRESHES = "headroom_refreshes"  # in a refresh's metadata: the id of the clien
 _HELD_BYTES = 100_000_000
 _CONVERSATIONS = 2_000
 _PATIENCE_S = 60
+_NOTE_S = 60  # a rewind can hide that a conversation was elsewhere, so its arrival is noted again this often
 _OWN_HEADERS = ("idempotency-key", "x-client-request-id")  # they name one request, so a refresh must not repeat them
 
 
@@ -52,11 +53,11 @@ class _Watch:
 
 
 class _Held(NamedTuple):
-    """What it takes to send a request again. Its flow would also keep the reply and the metadata alive."""
+    """A request as it was sent. Its flow can still be edited, and would keep the reply and the metadata alive."""
 
     client: connection.Client
     address: connection.Address | None
-    request: http.Request
+    state: Any  # of the request. To copy that would leave a cycle that keeps the whole conversation in memory
 
 
 class _Visit(NamedTuple):
@@ -64,6 +65,7 @@ class _Visit(NamedTuple):
 
     connection: str = ""
     token: str | None = None
+    noted: float = 0.0  # when the other instances were last told that the conversation is here
 
 
 class KeepWarm:
@@ -111,12 +113,13 @@ class KeepWarm:
     ) -> None:
         """Only where they have changed, since to wake the thread costs time."""
         last = self._visits.get(name, _Visit())
-        self._visits[name] = _Visit(client.id, conversation.token)
+        has_stayed = last.token == conversation.follows and abs(conversation.now - last.noted) < _NOTE_S
+        self._visits[name] = _Visit(client.id, conversation.token, last.noted if has_stayed else conversation.now)
         if client.id != last.connection or (interactive and name != self._on_screen):
             self._later(self._clients.saw, client, name, interactive)
         if interactive:
             self._on_screen = name
-        if last.token != conversation.follows and (conversation.follows or conversation.caller.session):
+        if not has_stayed and (conversation.follows or conversation.caller.session):
             self._later(warmth.note_arrival, ledger_table(conversation.engine.config), name)
 
     def finished(self, relay: Relay) -> None:
@@ -135,7 +138,7 @@ class KeepWarm:
 
         sent = relay.replays[-1] if relay.replays else relay.flow
         watch.pause = _pause_after(relay, sent)
-        held = _Held(sent.client_conn, sent.server_conn.address, sent.request)
+        held = _Held(sent.client_conn, sent.server_conn.address, sent.request.get_state())
         if watch.pause is None or _size(held) > _HELD_BYTES:
             self._forget(watch)
             return
@@ -254,13 +257,14 @@ def _pause_after(relay: Relay, sent: http.HTTPFlow) -> Pause | None:
 
 
 def _size(held: _Held) -> int:
-    return len(held.request.raw_content or b"")
+    return len(held.state["content"] or b"")
 
 
 def _claim(engine: Engine, pause: Pause, held: _Held) -> http.HTTPFlow | None:
     """The refresh that is due, if it pays and no other instance has sent it."""
     keeper = _keeper(engine)
-    sent, _ = bodies.read_json(held.request)
+    request = http.Request.from_state(dict(held.state))
+    sent, _ = bodies.read_json(request)
     if not keeper.wants(pause, time.time(), sent):
         return None
     claimed = False
@@ -273,7 +277,7 @@ def _claim(engine: Engine, pause: Pause, held: _Held) -> http.HTTPFlow | None:
         return None
     flow = http.HTTPFlow(held.client.copy(), connection.Server(address=held.address))
     flow.is_replay = "request"
-    flow.request = held.request.copy()
+    flow.request = request
     flow.request.content = jsontext.encode(policy.refresh_of(sent))
     flow.request.headers["accept"] = "application/json"
     for name in _OWN_HEADERS:

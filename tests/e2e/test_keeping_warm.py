@@ -185,11 +185,17 @@ def test_in_a_team_only_the_instance_with_the_newest_request_refreshes(start_pro
     one, other = (start_proxy(store=store.url) for _ in range(2))
     one.logged("paid requests .* up to 3 in a pause")
     agent = begin(one)
+    rewound = agent.fork()
     provider.script("And more.")
     agent.send = connect(ANTHROPIC, via=other, key=agent.send.key, sdk=False).send
     agent.ask("Go on.")
     pass_time(HOUR, provider, one, other)
     assert refreshed(provider) == [(agent.like.session, "Go on.")] * 3
+
+    provider.script("Another way, then.")
+    rewound.ask("Again.")
+    pass_time(HOUR, provider, one, other)
+    assert refreshed(provider)[3:] == [(agent.like.session, "Again.")] * 3
 
 
 def test_zero_minutes_turns_it_off(start_proxy, begin, provider):
@@ -219,3 +225,20 @@ def test_oldest_request_gives_way_when_memory_is_short(start_proxy, begin, provi
     agents = [begin(proxy) for _ in range(3)]
     pass_time(400, provider, proxy)
     assert {session for session, _ in refreshed(provider)} == {agent.like.session for agent in agents[1:]}
+
+
+REDACTOR = """
+import asyncio
+def response(flow):
+    asyncio.get_running_loop().call_later(100, flow.request.headers.set_all, "x-api-key", ["redacted"])
+"""
+
+
+def test_refresh_repeats_what_was_sent_although_the_flow_is_edited_later(start_proxy, begin, provider, tmp_path):
+    redactor = tmp_path / "redactor.py"
+    redactor.write_text(REDACTOR)
+    proxy = start_proxy(scripts=[ADDON, redactor])
+    begin(proxy)
+    key = provider.last.headers["x-api-key"]
+    pass_time(400, provider, proxy)
+    assert [each.headers["x-api-key"] for each in provider.refreshes] == [key]

@@ -208,6 +208,8 @@ def test_it_names_the_clients_that_it_cannot_read_and_ends_with_the_next_step(he
     assert "would not have paid" in headroom("replay", save(codex()[:3])).splitlines()[-1]
     setup.save(setup.Setup(8080, "", {}, aliases=["codex"]))
     assert "`headroom savings`" in headroom("replay", save(codex())).splitlines()[-1]
+    setup.file().write_text("damaged")
+    assert "`headroom enable codex`" in headroom("replay", save(codex())).splitlines()[-1]
 
 
 @pytest.mark.parametrize("rows", [claude, codex, gemini])

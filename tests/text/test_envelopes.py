@@ -102,6 +102,7 @@ def test_other_forms_of_an_mcp_result_are_unwrapped_and_so_is_a_second_copy_of_i
         ("<<12 lines omitted>>\n<<output truncated>>", True),
         ("if (truncated) return;", False),
         ("<<12 lines omitted>>", False),
+        ("<<12 lines omitted>>\nten chars.\n<<12 lines omitted>>", False),
         ("truncated := TruncateAt(lines, id)", False),
         ("<<12 lines omitted: noise>>", False),
     ],
