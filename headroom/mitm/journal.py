@@ -1,6 +1,5 @@
 """Writes a journal record for each request to a model, off the request's path."""
 
-import asyncio
 import contextlib
 import functools
 import logging
@@ -25,6 +24,7 @@ from headroom.ccr.conversation import Conversation
 from headroom.jsontext import Json
 from headroom.mitm import callers
 from headroom.mitm.heads import Head
+from headroom.mitm.listeners import after_sending
 from headroom.mitm.relay import Relay
 from headroom.proxy.interceptors.base import interceptor_failure_counts
 from headroom.usage import Usage
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 _NAME_CHARS = 100
 _DAY_S = 86_400
-_REST_S = 0.05  # between batches. Waking two threads for one record costs more than making it.
+_REST_S = 0.05  # to gather a batch. Waking two threads for one record costs more than making it.
 _CLIENTS = {
     "claude-cli": "Claude Code",
     "opencode": "opencode",
@@ -78,7 +78,6 @@ class Journal:
         self._meter = measure.Meter()
         self._waiting: deque[Callable[[], Record]] = deque()
         self._batch_is_due = False
-        self._rested_at = 0.0
         self._day = 0.0  # of the latest record
         self._measurer = ThreadPoolExecutor(1, thread_name_prefix="headroom-meter")
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="headroom-journal")
@@ -135,15 +134,14 @@ class Journal:
         if not self._batch_is_due:
             self._batch_is_due = True
             # The end of the reply goes first. The thread would otherwise keep it waiting for the interpreter's lock.
-            asyncio.get_running_loop().call_soon(self._measurer.submit, self._measure_batch)
+            after_sending(self._measurer.submit, self._measure_batch)
 
     def _measure_batch(self) -> None:
-        """A request that comes by itself is recorded at once."""
-        if (rest := self._rested_at - time.monotonic()) > 0:
-            time.sleep(min(rest, _REST_S))
+        """While no other request is under way, a record delays nobody, and so is made at once."""
+        if self._drafts:
+            time.sleep(_REST_S)
         self._batch_is_due = False
         records = [self._waiting.popleft()() for _ in range(len(self._waiting))]
-        self._rested_at = time.monotonic() + _REST_S
         if records:
             self._writer.submit(self._write, records)
 

@@ -1,6 +1,7 @@
 """How the rest of the addon hears what became of each request."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Protocol
 
 from mitmproxy import http
@@ -19,6 +20,12 @@ class Listener(Protocol):
     def finished(self, relay: Relay) -> None: ...
 
 
+def after_sending[*Arguments](work: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+    """For a hook to call. mitmproxy may send only on the loop's next pass, so the work waits for the one after that."""
+    loop = asyncio.get_running_loop()
+    loop.call_soon(loop.call_soon, work, *arguments)
+
+
 class Afterwards:
     """Tells a listener once the request, or the end of the reply, is on its way. It must not change the flow."""
 
@@ -26,10 +33,10 @@ class Afterwards:
         self._listener = listener
 
     def left_alone(self, flow: http.HTTPFlow, reason: str) -> None:
-        asyncio.get_running_loop().call_soon(self._listener.left_alone, flow, reason)
+        after_sending(self._listener.left_alone, flow, reason)
 
     def rewritten(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
-        asyncio.get_running_loop().call_soon(self._listener.rewritten, flow, conversation)
+        after_sending(self._listener.rewritten, flow, conversation)
 
     def finished(self, relay: Relay) -> None:
-        asyncio.get_running_loop().call_soon(self._listener.finished, relay)
+        after_sending(self._listener.finished, relay)
